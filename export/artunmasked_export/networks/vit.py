@@ -1,0 +1,67 @@
+"""The plain vision transformer that both DINOv2 and SPAI's backbone are."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+
+@dataclass(frozen=True, kw_only=True)
+class ViTShape:
+    """The size of a transformer and of the square images that it reads."""
+
+    image: int
+    patch: int
+    width: int
+    depth: int
+    heads: int
+
+    @property
+    def grid(self) -> int:
+        """Patches along one side of the image."""
+        return self.image // self.patch
+
+
+class Block(nn.Module):
+    """Pre-norm attention, then a pre-norm MLP."""
+
+    def __init__(self, width: int, heads: int) -> None:
+        super().__init__()
+        self.heads = heads
+        self.norm1 = nn.LayerNorm(width, eps=1e-6)
+        self.qkv = nn.Linear(width, 3 * width)
+        self.proj = nn.Linear(width, width)
+        self.norm2 = nn.LayerNorm(width, eps=1e-6)
+        self.fc1 = nn.Linear(width, 4 * width)
+        self.fc2 = nn.Linear(4 * width, width)
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        _, count, width = tokens.shape
+        packed = self.qkv(self.norm1(tokens)).reshape(-1, count, 3, self.heads, width // self.heads)
+        query, key, value = packed.permute(2, 0, 3, 1, 4).unbind()  # [batch, heads, count, head width]
+        attended = functional.scaled_dot_product_attention(query, key, value)
+        tokens = tokens + self.proj(attended.transpose(1, 2).reshape(-1, count, width))
+        mixed: Tensor = self.fc2(functional.gelu(self.fc1(self.norm2(tokens))))
+        return tokens + mixed
+
+
+class ViT(nn.Module):
+    """Maps normalised images to the tokens after each block, the class token first."""
+
+    def __init__(self, shape: ViTShape) -> None:
+        super().__init__()
+        self.shape = shape
+        self.patches = nn.Conv2d(3, shape.width, shape.patch, stride=shape.patch)
+        self.class_token = nn.Parameter(torch.zeros(1, 1, shape.width))
+        self.positions = nn.Parameter(0.02 * torch.randn(1, shape.grid**2, shape.width))
+        self.blocks = nn.ModuleList(Block(shape.width, shape.heads) for _ in range(shape.depth))
+
+    def forward(self, images: Tensor) -> list[Tensor]:
+        patches = self.patches(images).flatten(2).transpose(1, 2) + self.positions
+        tokens = torch.cat([self.class_token.expand(patches.shape[0], -1, -1), patches], dim=1)
+        layers = []
+        for block in self.blocks:
+            tokens = block(tokens)
+            layers.append(tokens)  # [batch, 1 + patches, width]
+        return layers

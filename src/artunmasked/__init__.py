@@ -1,0 +1,1 @@
+"""Screen art uploads for AI generation, copies and imitations."""

@@ -1,0 +1,10 @@
+"""Names for the arrays that pass between stages."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Pixels = NDArray[np.uint8]  # [..., height, width, 3], sRGB
+Floats = NDArray[np.float32]
+Tensors = dict[str, NDArray[Any]]  # a network's inputs or outputs by name, the batch first

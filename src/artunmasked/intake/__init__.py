@@ -1,0 +1,1 @@
+"""From an upload's bytes to the few small arrays that every later stage reads."""
