@@ -1,0 +1,25 @@
+"""The reference works that uploads are matched against: storing them, searching them and looking after them."""
+
+from artunmasked.gallery.catalogue import Candidate
+from artunmasked.gallery.checking import Damage, check
+from artunmasked.gallery.descriptions import Description, Encoder
+from artunmasked.gallery.errors import GalleryError
+from artunmasked.gallery.gallery import Gallery
+from artunmasked.gallery.indexing import NewWork, Outcome, index_works
+from artunmasked.gallery.rebuilding import rebuild
+from artunmasked.gallery.records import Work
+
+__all__ = [
+    "Candidate",
+    "Damage",
+    "Description",
+    "Encoder",
+    "Gallery",
+    "GalleryError",
+    "NewWork",
+    "Outcome",
+    "Work",
+    "check",
+    "index_works",
+    "rebuild",
+]

@@ -1,0 +1,57 @@
+"""Find damage in a gallery."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+import sqlalchemy as sa
+
+from artunmasked.gallery import records, schema
+from artunmasked.gallery.errors import GalleryError
+from artunmasked.gallery.gallery import Gallery
+
+Part = Literal["database", "rendition", "vector", "sketch"]
+
+_REINDEX = "remove the work and index its file again"
+_REBUILD = "`artunmasked gallery rebuild` mends it"
+_RESTORE = "restore the gallery from a backup, or index the works into a new one"
+_PARTS: list[tuple[Part, sa.Table, str]] = [
+    ("rendition", schema.renditions, _REINDEX),
+    ("vector", schema.vectors, _REBUILD),
+    ("sketch", schema.sketches, _REBUILD),
+]
+
+
+@dataclass(frozen=True)
+class Damage:
+    """Something wrong with one work, or with the whole database if `work` is None, and what to do about it."""
+
+    work: str | None
+    part: Part
+    message: str
+
+
+def check(gallery: Gallery, *, advance: Callable[[int], None] = lambda _: None) -> Iterator[Damage]:
+    """Read everything that is stored and yield what is damaged. `advance` is told of each work that was read."""
+    try:
+        for fault in gallery.database.faults():
+            yield Damage(None, "database", f"{fault}: {_RESTORE}")
+    except GalleryError as error:
+        yield Damage(None, "database", str(error))
+    for work in gallery.works():
+        try:
+            yield from _check_work(gallery, work.key)
+        except GalleryError as error:
+            yield Damage(work.id, "database", str(error))
+        advance(1)
+
+
+def _check_work(gallery: Gallery, key: int) -> list[Damage]:
+    with gallery.database.reading() as connection:
+        fingerprint = gallery.database.state(connection).fingerprint
+        return [
+            Damage(row.id, part, f"its {part} is {'missing' if row.data is None else 'damaged'}: {advice}")
+            for part, table, advice in _PARTS
+            for row in records.blobs(connection, table, [key], fingerprint)
+            if not schema.intact(row)
+        ]

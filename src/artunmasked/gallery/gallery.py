@@ -1,0 +1,105 @@
+"""A gallery: the reference works that uploads are matched against."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+
+from artunmasked.arrays import Floats, Pixels
+from artunmasked.gallery import records, renditions, schema
+from artunmasked.gallery.catalogue import Candidate, Catalogue
+from artunmasked.gallery.database import Database
+from artunmasked.gallery.errors import GalleryError
+from artunmasked.gallery.records import Work
+
+_WORKS_A_READ = 1000
+_IDS_IN_A_MESSAGE = 10
+
+
+class Gallery:
+    """An opened gallery. Threads may share it, and other processes may change it meanwhile."""
+
+    def __init__(self, database: Database, fingerprint: str | None) -> None:
+        self.database = database
+        self._fingerprint = fingerprint
+        self._catalogue = Catalogue(database, fingerprint)
+
+    @classmethod
+    def open(cls, path: str | os.PathLike[str], *, fingerprint: str | None = None, create: bool = False) -> "Gallery":
+        """Open a gallery's folder. Given a `fingerprint`, refuse one that is for another encoder, now or later."""
+        database = Database(Path(path), create=create)
+        with database.reading() as connection:
+            database.state(connection, fingerprint)
+        return cls(database, fingerprint)
+
+    def close(self) -> None:
+        self._catalogue.clear()
+        self.database.close()
+
+    def __enter__(self) -> "Gallery":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def count(self) -> int:
+        """Return the number of works."""
+        with self.database.reading() as connection:
+            return int(connection.execute(sa.select(sa.func.count()).select_from(schema.works)).scalar_one())
+
+    def refresh(self) -> int:
+        """Let searches see every change made so far, and return the revision, which rises with each change."""
+        return self._catalogue.refresh()
+
+    def search(self, vector: Floats, k: int, *, uploader: str | None = None) -> list[Candidate]:
+        """Return the k works nearest to a unit vector, and the uploader's own nearest k besides, best first."""
+        return self._catalogue.search(vector, k, uploader)
+
+    def sketches(self, keys: Iterable[int]) -> dict[int, bytes]:
+        """Return the sketches of those works that are still in the gallery."""
+        with self.database.reading() as connection:
+            fingerprint = self.database.state(connection, self._fingerprint).fingerprint
+            rows = records.blobs(connection, schema.sketches, keys, fingerprint)
+        return self._checked(rows, "sketch")
+
+    def rendition(self, key: int) -> Pixels | None:
+        """Return a work's stored overview, or None if the work has been removed."""
+        with self.database.reading() as connection:
+            rows = records.blobs(connection, schema.renditions, [key])
+        return renditions.expand(self._checked(rows, "rendition")[key]) if rows else None
+
+    def works(self) -> Iterator[Work]:
+        """Yield every work in the order of their ids, holding no lock in between."""
+        table, after = schema.works, ""
+        while True:
+            with self.database.reading() as connection:
+                query = table.select().where(table.c.id > after).order_by(table.c.id).limit(_WORKS_A_READ)
+                rows = connection.execute(query).all()
+            if not rows:
+                return
+            yield from map(Work.from_row, rows)
+            after = rows[-1].id
+
+    def remove(self, ids: Iterable[str]) -> int:
+        """Erase works and return how many. If any id is unknown, erase none."""
+        wanted = dict.fromkeys(map(schema.canonical, ids))
+        with self.database.writing() as connection:
+            found = {work_id: work.key for work_id in wanted if (work := records.find(connection, work_id))}
+            if unknown := [work_id for work_id in wanted if work_id not in found]:
+                named = ", ".join(unknown[:_IDS_IN_A_MESSAGE]) + (", ..." if unknown[_IDS_IN_A_MESSAGE:] else "")
+                raise GalleryError(
+                    f"nothing was removed, because the gallery has no work called {named}: "
+                    f"`artunmasked gallery list {self.database.folder}` shows the ids"
+                )
+            for key in found.values():
+                records.delete(connection, key)
+        return len(found)
+
+    def _checked(self, rows: list[sa.Row[Any]], part: str) -> dict[int, bytes]:
+        for row in rows:
+            if not schema.intact(row):
+                folder = self.database.folder
+                raise GalleryError(f"the {part} of {row.id} is damaged: run `artunmasked gallery check {folder}`")
+        return {row.key: row.data for row in rows}

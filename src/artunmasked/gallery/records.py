@@ -1,0 +1,75 @@
+"""Read and write one work's rows, inside the caller's transaction."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from artunmasked.gallery import schema
+from artunmasked.gallery.descriptions import Description
+from artunmasked.gallery.schema import changes, sketches, state, vectors, works
+
+
+@dataclass(frozen=True, kw_only=True)
+class Work:
+    """A stored work. `sha256`, `width` and `height` are those of the original file."""
+
+    key: int
+    id: str
+    artist: str
+    metadata: dict[str, Any]
+    sha256: str
+    width: int
+    height: int
+    enrolled: datetime
+
+    @classmethod
+    def from_row(cls, row: sa.Row[Any]) -> "Work":
+        return cls(**{**row._asdict(), "enrolled": datetime.fromisoformat(row.enrolled)})
+
+
+def find(connection: sa.Connection, work_id: str) -> Work | None:
+    """Return the work with a canonical id."""
+    row = connection.execute(works.select().where(works.c.id == work_id)).first()
+    return None if row is None else Work.from_row(row)
+
+
+def blobs(
+    connection: sa.Connection, table: sa.Table, keys: Iterable[int], fingerprint: str | None = None
+) -> list[sa.Row[Any]]:
+    """Return (key, id, crc32, data) for each of the works that exists, even if its blob does not."""
+    belongs = table.c.key == works.c.key
+    if "fingerprint" in table.c:
+        belongs &= table.c.fingerprint == fingerprint
+    query = sa.select(works.c.key, works.c.id, table.c.crc32, table.c.data).select_from(works.outerjoin(table, belongs))
+    return list(connection.execute(query.where(works.c.key.in_([int(key) for key in keys])).order_by(works.c.key)))
+
+
+def next_revision(connection: sa.Connection) -> int:
+    """Raise the gallery's revision, and return it."""
+    connection.execute(state.update().values(revision=state.c.revision + 1))
+    return int(connection.execute(sa.select(state.c.revision)).scalar_one())
+
+
+def log_change(connection: sa.Connection, key: int | None = None) -> int:
+    """Tell readers that a work has changed, and return its key. Without a key the work is new, and gets one."""
+    revision = next_revision(connection)
+    key = revision if key is None else key
+    connection.execute(changes.insert(), {"revision": revision, "key": key})
+    return key
+
+
+def delete(connection: sa.Connection, key: int) -> None:
+    """Delete a work, and with it its rendition and descriptors."""
+    connection.execute(works.delete().where(works.c.key == key))
+    log_change(connection, key)
+
+
+def put_description(connection: sa.Connection, key: int, fingerprint: str, description: Description) -> None:
+    """Store one encoder's description of a work, in place of any that it gave before."""
+    vector = description.vector.astype(schema.VECTOR_TYPE).tobytes()
+    for table, data in ((vectors, vector), (sketches, description.sketch)):
+        connection.execute(table.delete().where(table.c.key == key, table.c.fingerprint == fingerprint))
+        connection.execute(table.insert(), {"key": key, "fingerprint": fingerprint, **schema.sealed(data)})

@@ -1,0 +1,23 @@
+"""The small picture that a gallery keeps of each work, in place of the original file."""
+
+import io
+
+import numpy as np
+from PIL import Image
+
+from artunmasked.arrays import Pixels
+
+_QUALITY = 80
+
+
+def compress(overview: Pixels) -> bytes:
+    """Return an overview as WebP."""
+    buffer = io.BytesIO()
+    Image.fromarray(overview).save(buffer, "WEBP", quality=_QUALITY)
+    return buffer.getvalue()
+
+
+def expand(rendition: bytes) -> Pixels:
+    """Return a rendition's pixels."""
+    with Image.open(io.BytesIO(rendition), formats=["WEBP"]) as image:
+        return np.array(image.convert("RGB"))

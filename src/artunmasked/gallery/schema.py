@@ -1,0 +1,79 @@
+"""The gallery's tables. This is a published format: see docs/gallery.md before changing anything here."""
+
+import unicodedata
+import zlib
+from typing import Any
+
+import sqlalchemy as sa
+
+FORMAT_VERSION = 1
+VECTOR_TYPE = "<f4"
+
+# SQLite keeps rows in key order, with no second index, only for a key that is declared INTEGER.
+_Key = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+
+tables = sa.MetaData()
+
+# One row. Every writer locks it first, so revisions are handed out in the order of their commits.
+state = sa.Table(
+    "gallery",
+    tables,
+    sa.Column("format_version", sa.Integer, nullable=False),  # every later format keeps this column
+    sa.Column("identity", sa.Text, primary_key=True),  # tells a gallery from another put in its place
+    sa.Column("fingerprint", sa.Text),  # of the encoder in use; NULL until one has written
+    sa.Column("revision", sa.BigInteger, nullable=False),
+)
+
+works = sa.Table(
+    "works",
+    tables,
+    sa.Column("key", _Key, primary_key=True, autoincrement=False),  # the revision that added it, so never reused
+    sa.Column("id", sa.Text, nullable=False, unique=True),
+    sa.Column("artist", sa.Text, nullable=False, index=True),
+    sa.Column("metadata", sa.JSON, nullable=False),
+    sa.Column("sha256", sa.Text, nullable=False),
+    sa.Column("width", sa.Integer, nullable=False),
+    sa.Column("height", sa.Integer, nullable=False),
+    sa.Column("enrolled", sa.Text, nullable=False),  # ISO 8601, UTC
+)
+
+# Which work each revision touched. It holds keys alone, so a removed work leaves nothing of its own here.
+changes = sa.Table(
+    "changes",
+    tables,
+    sa.Column("revision", _Key, primary_key=True, autoincrement=False),
+    sa.Column("key", sa.BigInteger, nullable=False),
+)
+
+
+def _blobs(name: str, *more_key: sa.Column[Any]) -> sa.Table:
+    work = sa.ForeignKey(works.c.key, ondelete="CASCADE")
+    return sa.Table(
+        name,
+        tables,
+        sa.Column("key", _Key, work, primary_key=True, autoincrement=False),
+        *more_key,
+        sa.Column("crc32", sa.BigInteger, nullable=False),
+        sa.Column("data", sa.LargeBinary, nullable=False),
+    )
+
+
+renditions = _blobs("renditions")
+# Keyed by fingerprint too, so that a rebuild writes beside the descriptors in use and then switches over.
+vectors = _blobs("vectors", sa.Column("fingerprint", sa.Text, primary_key=True))
+sketches = _blobs("sketches", sa.Column("fingerprint", sa.Text, primary_key=True))
+
+
+def sealed(data: bytes) -> dict[str, object]:
+    """Return the columns that store a blob."""
+    return {"crc32": zlib.crc32(data), "data": data}
+
+
+def intact(row: sa.Row[Any]) -> bool:
+    """Return whether a row's blob is there and is what was stored."""
+    return isinstance(row.data, bytes) and zlib.crc32(row.data) == row.crc32
+
+
+def canonical(name: str) -> str:
+    """Return an id or an artist as stored: composed (macOS decomposes names), with undecodable bytes spelled out."""
+    return unicodedata.normalize("NFC", name.encode("utf-8", "backslashreplace").decode())
