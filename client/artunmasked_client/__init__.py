@@ -1,7 +1,43 @@
 """The gRPC client of ArtUnmasked, and the result types that it shares with in-process screening."""
 
-from artunmasked_client.errors import ArtUnmaskedError, ImageError
+import importlib
+from typing import TYPE_CHECKING
+
+from artunmasked_client.errors import (
+    ArtUnmaskedError,
+    BusyError,
+    DeadlineError,
+    ImageError,
+    ServerError,
+    UnreachableError,
+)
 from artunmasked_client.results import AiAssessment, Failure, Match, Result, Versions
 from artunmasked_client.uploads import Upload
 
-__all__ = ["AiAssessment", "ArtUnmaskedError", "Failure", "ImageError", "Match", "Result", "Upload", "Versions"]
+if TYPE_CHECKING:
+    from artunmasked_client.clients import AsyncClient, Client
+else:
+
+    def __getattr__(name: str) -> object:
+        # Most importers want the types alone, and should not pay for loading gRPC.
+        if name in ("AsyncClient", "Client"):
+            return getattr(importlib.import_module("artunmasked_client.clients"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+__all__ = [
+    "AiAssessment",
+    "ArtUnmaskedError",
+    "AsyncClient",
+    "BusyError",
+    "Client",
+    "DeadlineError",
+    "Failure",
+    "ImageError",
+    "Match",
+    "Result",
+    "ServerError",
+    "UnreachableError",
+    "Upload",
+    "Versions",
+]

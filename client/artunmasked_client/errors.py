@@ -20,3 +20,33 @@ class ImageError(ArtUnmaskedError):
 
     def __str__(self) -> str:
         return self.message
+
+
+class ServerError(ArtUnmaskedError):
+    """A call to a server failed, through no fault of the image. `code` is the server's, when it gave one."""
+
+    def __init__(self, message: str, code: str | None = None) -> None:
+        super().__init__(message)
+        self.code = code or self.code
+
+
+class UnreachableError(ServerError):
+    """No ArtUnmasked server answers at the address. It is not `retryable` if some other server does."""
+
+    code = "unreachable"
+
+    def __init__(self, message: str, *, retryable: bool = True) -> None:
+        super().__init__(message)
+        self.retryable = retryable
+
+
+class BusyError(ServerError):
+    """The server's queues are full."""
+
+    code = "busy"
+
+
+class DeadlineError(ServerError):
+    """The server did not answer in time."""
+
+    code = "deadline"

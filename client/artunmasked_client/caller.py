@@ -1,0 +1,73 @@
+"""Screen one upload on a server, within a deadline and with retries. Both clients run this code."""
+
+import asyncio
+import random
+import time
+from collections.abc import Iterator
+
+import msgspec
+
+from artunmasked_client.connection import Connection, request_for
+from artunmasked_client.errors import BusyError, DeadlineError, ImageError, ServerError, UnreachableError
+from artunmasked_client.results import Result
+from artunmasked_client.uploads import Upload
+
+_FIRST_PAUSE = 0.1  # seconds
+_LONGEST_PAUSE = 2.0
+_READY_TIMEOUT = 5.0
+
+
+def pauses() -> Iterator[float]:
+    """Yield the waits between attempts: doubling, and jittered so that refused callers do not return together."""
+    longest = _FIRST_PAUSE
+    while True:
+        yield random.uniform(longest / 2, longest)
+        longest = min(2 * longest, _LONGEST_PAUSE)
+
+
+class Caller:
+    """A connection, and the rules for how long to keep trying on it."""
+
+    def __init__(self, address: str, *, timeout: float, retries: int) -> None:
+        if timeout <= 0 or retries < 0:
+            raise ValueError("timeout must be above zero, and retries zero or more")
+        self.connection = Connection(address)
+        self._timeout = timeout
+        self._retries = retries
+
+    async def screen(self, upload: Upload, timeout: float | None = None) -> Result:
+        """Return an upload's result, or raise why there is none. Screening changes nothing, so repeats are safe."""
+        request = await asyncio.to_thread(request_for, upload)
+        deadline = time.monotonic() + (self._timeout if timeout is None else timeout)
+        retries, waits = self._retries, pauses()
+        while True:
+            pause = next(waits)
+            try:
+                result = await self.connection.screen(request, deadline - time.monotonic())
+            except (BusyError, UnreachableError) as error:
+                # A busy server is making progress, so only the deadline ends the wait for it.
+                if isinstance(error, UnreachableError):
+                    retries = retries - 1 if error.retryable else -1
+                if retries < 0 or self._retries == 0 or time.monotonic() + pause >= deadline:
+                    raise
+                await asyncio.sleep(pause)
+            else:
+                return msgspec.structs.replace(result, source=upload.name)
+
+    async def screen_or_report(self, upload: Upload) -> Result:
+        """Turn a failure of this upload into its result. Raise only when every later upload would fail too."""
+        try:
+            return await self.screen(upload)
+        except UnreachableError:
+            raise
+        except DeadlineError as error:
+            if not await self.ready():
+                address = self.connection.address
+                raise UnreachableError(f"the server at {address} has stopped answering: restart it") from error
+            return upload.failed(error)
+        except (ImageError, ServerError) as error:
+            return upload.failed(error)
+
+    async def ready(self) -> bool:
+        """Return whether the server answers, with the model loaded."""
+        return await self.connection.ready(_READY_TIMEOUT)

@@ -1,0 +1,137 @@
+"""The two clients: the same calls, awaited on the caller's event loop or waited for from a private one."""
+
+import asyncio
+import dataclasses
+from collections.abc import AsyncGenerator, AsyncIterable, Callable, Coroutine, Generator, Iterable
+from typing import Any
+
+from artunmasked_client.background import BackgroundLoop
+from artunmasked_client.caller import Caller
+from artunmasked_client.protocol import DEFAULT_PORT
+from artunmasked_client.results import Result
+from artunmasked_client.uploads import Image, Upload, as_upload
+from artunmasked_client.window import Pending, Window
+
+
+class _Base:
+    def __init__(
+        self,
+        address: str = f"127.0.0.1:{DEFAULT_PORT}",
+        *,
+        timeout: float = 120.0,
+        retries: int = 5,
+        window: int = 32,
+        window_bytes: int = 64 * 2**20,
+    ) -> None:
+        """Connect to `HOST:PORT` on first use.
+
+        `timeout` is the seconds allowed for one upload, its retries included. `retries` is how often to try an
+        unreachable server again. `screen_many` keeps at most `window` uploads and `window_bytes` in flight.
+        """
+        if window < 1 or window_bytes < 1:
+            raise ValueError("window and window_bytes must be at least 1")
+        self._caller = Caller(address, timeout=timeout, retries=retries)
+        self._most, self._most_bytes = window, window_bytes
+        self._loop = BackgroundLoop()  # idle unless the blocking client uses it
+
+    def _window(self, schedule: Callable[[Coroutine[Any, Any, Result]], Pending]) -> Window[Pending]:
+        return Window(
+            lambda upload: schedule(self._caller.screen_or_report(upload)), most=self._most, most_bytes=self._most_bytes
+        )
+
+
+class AsyncClient(_Base):
+    """Screens images on a server, from asyncio."""
+
+    async def screen(
+        self, image: Image | Upload, *, uploader: str | None = None, timeout: float | None = None
+    ) -> Result:
+        """Screen an image's bytes or path. Raises `ImageError` or `ServerError`."""
+        return await self._caller.screen(_from(uploader, image), timeout)
+
+    async def screen_many(
+        self, images: Iterable[Image | Upload] | AsyncIterable[Image | Upload]
+    ) -> AsyncGenerator[Result, None]:
+        """Yield a result for each image, in order. One that fails has the verdict `error`.
+
+        Raises `UnreachableError` if the server cannot be reached.
+        """
+        uploads = _uploads(images)
+        arrival = asyncio.ensure_future(anext(uploads, None))
+        try:
+            with self._window(asyncio.create_task) as window:
+                while True:
+                    # A source may stay quiet for long, and results must not wait for its next image.
+                    awaited: list[asyncio.Future[Any]] = [arrival, window.oldest] if window else [arrival]
+                    await asyncio.wait(awaited, return_when=asyncio.FIRST_COMPLETED)
+                    if arrival.done() and (upload := arrival.result()) is not None and window.admit(upload):
+                        arrival = asyncio.ensure_future(anext(uploads, None))
+                    elif window:
+                        yield await window.pop()
+                    else:
+                        return
+        finally:
+            arrival.cancel()
+
+    async def ready(self) -> bool:
+        """Return whether the server answers, with the model loaded."""
+        return await self._caller.ready()
+
+    async def close(self) -> None:
+        """Close the connection, which ends the calls in flight."""
+        self._caller.connection.close()
+
+    async def __aenter__(self) -> "AsyncClient":
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+
+class Client(_Base):
+    """Screens images on a server. Threads may share one."""
+
+    def screen(self, image: Image | Upload, *, uploader: str | None = None, timeout: float | None = None) -> Result:
+        """Screen an image's bytes or path. Raises `ImageError` or `ServerError`."""
+        return self._loop.run(self._caller.screen(_from(uploader, image), timeout))
+
+    def screen_many(self, images: Iterable[Image | Upload]) -> Generator[Result, None, None]:
+        """Yield a result for each image, in order. One that fails has the verdict `error`.
+
+        Raises `UnreachableError` if the server cannot be reached.
+        """
+        with self._window(self._loop.submit) as window:
+            for upload in map(as_upload, images):
+                while not window.admit(upload):
+                    yield window.pop().result()
+            while window:
+                yield window.pop().result()
+
+    def ready(self) -> bool:
+        """Return whether the server answers, with the model loaded."""
+        return self._loop.run(self._caller.ready())
+
+    def close(self) -> None:
+        """Close the connection, which ends the calls in flight."""
+        self._caller.connection.close()
+        self._loop.close()
+
+    def __enter__(self) -> "Client":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def _from(uploader: str | None, image: Image | Upload) -> Upload:
+    upload = as_upload(image)
+    return upload if uploader is None else dataclasses.replace(upload, uploader=uploader)
+
+
+async def _uploads(images: Iterable[Image | Upload] | AsyncIterable[Image | Upload]) -> AsyncGenerator[Upload, None]:
+    if isinstance(images, AsyncIterable):
+        async for image in images:
+            yield as_upload(image)
+    else:
+        for image in images:
+            yield as_upload(image)

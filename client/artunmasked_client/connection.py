@@ -1,0 +1,134 @@
+"""One attempt at a call to Triton, as a coroutine that raises our own errors."""
+
+import asyncio
+import contextlib
+import ipaddress
+import re
+
+import msgspec
+import numpy as np
+from tritonclient.grpc import InferenceServerClient, InferenceServerException, InferInput, InferResult
+
+from artunmasked_client import protocol
+from artunmasked_client.errors import (
+    ArtUnmaskedError,
+    BusyError,
+    DeadlineError,
+    ImageError,
+    ServerError,
+    UnreachableError,
+)
+from artunmasked_client.results import Result
+from artunmasked_client.uploads import Upload
+
+_ADDRESS = re.compile(r"(?:\[(?P<ipv6>[^\]]+)\]|(?P<host>[^:/\s]+))(?::(?P<port>[0-9]{1,5}))?")
+_CHANNEL_OPTIONS = [
+    ("grpc.max_send_message_length", -1),
+    ("grpc.max_receive_message_length", -1),
+    # gRPC's own pauses between reconnections grow to two minutes, which would outlast a restart.
+    ("grpc.initial_reconnect_backoff_ms", 100),
+    ("grpc.max_reconnect_backoff_ms", 500),
+    # Despite its name, this is how long one attempt to connect may take.
+    ("grpc.min_reconnect_backoff_ms", 4000),
+    # A new client must not inherit the failed connection of an earlier one.
+    ("grpc.use_local_subchannel_pool", 1),
+]
+
+
+def request_for(upload: Upload) -> list[InferInput]:
+    """Read an upload into the model's inputs, or raise `ImageError`. Its name stays with the caller."""
+    values = {protocol.IMAGE: upload.read()}
+    if upload.uploader is not None:
+        try:
+            values[protocol.UPLOADER] = upload.uploader.encode(errors="surrogateescape")
+        except UnicodeEncodeError:
+            values[protocol.UPLOADER] = upload.uploader.encode(errors="backslashreplace")
+    return [
+        InferInput(name, [1, 1], "BYTES").set_data_from_numpy(np.array([[value]], dtype=object))
+        for name, value in values.items()
+    ]
+
+
+class Connection:
+    """A channel to one server.
+
+    It is built on tritonclient's callbacks rather than on `grpc.aio`, whose channels belong to one event loop and
+    disturb each other when a process has several.
+    """
+
+    def __init__(self, address: str) -> None:
+        parts = _ADDRESS.fullmatch(address)
+        if parts is None or int(parts["port"] or 0) > 65535:
+            raise UnreachableError(f"{address!r} is not a server's address: give HOST:PORT")
+        self.address = address if parts["port"] else f"{address}:{protocol.DEFAULT_PORT}"
+        proxy = ("grpc.enable_http_proxy", int(not _is_this_machine(parts["ipv6"] or parts["host"])))
+        self._triton = InferenceServerClient(self.address, channel_args=[*_CHANNEL_OPTIONS, proxy])
+        self._closed = False
+
+    async def screen(self, request: list[InferInput], timeout: float) -> Result:
+        """Send one request. Cancelling the coroutine cancels the call."""
+        self._check_open()
+        loop = asyncio.get_running_loop()
+        answers: asyncio.Queue[InferResult | InferenceServerException] = asyncio.Queue()
+
+        def answered(result: InferResult | None, error: InferenceServerException | None) -> None:
+            with contextlib.suppress(RuntimeError):  # a cancelled call can end after its loop has closed
+                loop.call_soon_threadsafe(answers.put_nowait, error or result)
+
+        call = self._triton.async_infer(protocol.MODEL, request, answered, client_timeout=timeout)
+        try:
+            answer = await answers.get()
+        finally:
+            call.cancel()
+        if isinstance(answer, InferenceServerException):
+            self._check_open()
+            raise self._translate(answer)
+        try:
+            return msgspec.json.decode(answer.as_numpy(protocol.RESULT).item(), type=Result)
+        except (AttributeError, TypeError, ValueError, msgspec.DecodeError) as error:
+            raise ServerError(f"cannot read the answer from {self.address} ({error}): upgrade the client") from error
+
+    async def ready(self, timeout: float) -> bool:
+        """Return whether the server says that the model is loaded."""
+        self._check_open()
+        try:
+            return bool(await asyncio.to_thread(self._triton.is_model_ready, protocol.MODEL, client_timeout=timeout))
+        except InferenceServerException:
+            return False
+
+    def close(self) -> None:
+        """Close the channel, which ends the calls in flight."""
+        self._closed = True
+        self._triton.close()
+
+    def _check_open(self) -> None:
+        if self._closed:
+            raise RuntimeError("the client is closed")
+
+    def _translate(self, error: InferenceServerException) -> ArtUnmaskedError:
+        status, message = str(error.status()).removeprefix("StatusCode."), str(error.message())
+        failure = protocol.failure_in(message)
+        if status == "UNAVAILABLE" and protocol.QUEUE_FULL in message:
+            return BusyError(f"the server at {self.address} is overloaded: send fewer uploads at once")
+        if failure is not None:
+            if status == "INVALID_ARGUMENT" and failure.code != protocol.BAD_REQUEST:
+                return ImageError(failure.code, failure.message)
+            return ServerError(failure.message, failure.code)
+        if status == "DEADLINE_EXCEEDED":
+            return DeadlineError(f"the server at {self.address} did not answer in time: allow a longer timeout")
+        # The last three come from a server that is stopping, one without our model, and one that is not Triton.
+        if status in ("UNAVAILABLE", "CANCELLED", "NOT_FOUND", "UNIMPLEMENTED"):
+            return UnreachableError(
+                f"no ArtUnmasked server answers at {self.address} ({message}): "
+                "check the address, or start one with `artunmasked serve`",
+                retryable=status in ("UNAVAILABLE", "CANCELLED"),
+            )
+        return ServerError(f"the server at {self.address} failed with {status}: {message}")
+
+
+def _is_this_machine(host: str) -> bool:
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return host.lower().rstrip(".").rpartition(".")[2] == "localhost"
+    return address.is_loopback or address.is_unspecified

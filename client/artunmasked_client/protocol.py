@@ -1,0 +1,34 @@
+"""What the client and the served model agree on: the tensors' names, and how an error crosses gRPC."""
+
+import re
+
+from artunmasked_client.errors import ArtUnmaskedError
+from artunmasked_client.results import Failure
+
+DEFAULT_PORT = 8001
+MODEL = "screen"
+IMAGE = "IMAGE"
+UPLOADER = "UPLOADER"
+SOURCE = "SOURCE"
+RESULT = "RESULT"
+
+# The code of a request that is malformed, as against a well-formed one that holds a bad image.
+BAD_REQUEST = "bad_request"
+# Triton's own words when it refuses a request for a full queue.
+QUEUE_FULL = "Exceeds maximum queue size"
+
+# A status message travels in a header, and gRPC drops a call whose headers pass 8 KB. Escaping can triple a byte.
+_MAX_MESSAGE_BYTES = 2000
+_FAILURE = re.compile(r"artunmasked\.(\w+): (.*)", re.DOTALL)
+
+
+def status_message(error: ArtUnmaskedError) -> str:
+    """Write an error as a gRPC status message that keeps its code."""
+    text = f"artunmasked.{error.code}: {error}"
+    return text.encode(errors="replace")[:_MAX_MESSAGE_BYTES].decode(errors="ignore")
+
+
+def failure_in(message: str) -> Failure | None:
+    """Read back what `status_message` wrote, whatever Triton has put in front of it."""
+    found = _FAILURE.search(message)
+    return Failure(code=found[1], message=found[2]) if found else None
