@@ -16,5 +16,6 @@ BundleOption = Annotated[
 ]
 GalleryArgument = Annotated[Path, typer.Argument(metavar="GALLERY", help="The gallery's folder.")]
 PathsArgument = Annotated[
-    list[Path] | None, typer.Argument(metavar="[PATH]...", help="Image files, or folders to search for them.")
+    list[Path] | None, typer.Argument(metavar="PATH", help="Image files, or folders to search for them.")
 ]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print a line of JSON for each, in place of the table.")]

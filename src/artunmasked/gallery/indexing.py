@@ -16,7 +16,7 @@ from artunmasked.gallery.records import Work
 from artunmasked.intake import views
 from artunmasked.intake.decode import decode
 from artunmasked_client import Failure, ImageError, Upload
-from artunmasked_client.uploads import Image
+from artunmasked_client.uploads import Image, as_upload
 
 Status = Literal["added", "replaced", "updated", "unchanged", "failed"]
 
@@ -29,7 +29,7 @@ class NewWork:
 
     id: str
     artist: str
-    image: Image
+    image: Image | Upload
     metadata: Mapping[str, Any] = field(default_factory=dict)
 
 
@@ -102,11 +102,11 @@ class _Run:
             pending.outcome = pending.failed(error.code, error.message)
         return pending
 
-    def _read(self, pending: _Pending, image: Image) -> Outcome | None:
+    def _read(self, pending: _Pending, image: Image | Upload) -> Outcome | None:
         """Make the rendition if it is needed. Return the outcome if there is nothing to write."""
         if not pending.id.strip() or not pending.artist.strip():
             return pending.failed("unnamed", "a work needs both an id and an artist")
-        data = Upload(image).read()
+        data = as_upload(image).read()
         pending.sha256 = hashlib.sha256(data).hexdigest()
 
         # Otherwise `replace` would let two inputs with one id overwrite each other.

@@ -7,7 +7,7 @@ from PIL import Image
 
 from artunmasked.arrays import Pixels
 
-_QUALITY = 80
+_QUALITY = 85
 
 
 def compress(overview: Pixels) -> bytes:

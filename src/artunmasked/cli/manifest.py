@@ -1,0 +1,138 @@
+"""Read a CSV that lists images, as spreadsheets save it."""
+
+import csv
+import os
+import re
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+
+from artunmasked.cli.errors import UsageError
+
+_HEADINGS = {
+    "path": ("path", "file", "filename", "filepath", "image", "imagepath", "imagefile"),
+    "id": ("id", "workid", "uploadid"),
+    "artist": ("artist", "artistname"),
+    "uploader": ("uploader", "uploadername", "uploadedby"),
+}
+# Tab is first, so that a manifest of one column is not split at the commas in its file names.
+_SEPARATORS = "\t,;|"
+_LINES_ABOVE_HEADER = 30
+_NOT_TEXT = re.compile("[\x00\udc80-\udcff]")
+_ROUNDED_NUMBER = re.compile(r"\d[.,]\d+E\+\d+")
+
+
+@dataclass(frozen=True)
+class Row:
+    """One listed file. `name` is its path from the manifest's folder, and `owner` its artist or uploader."""
+
+    line: int
+    path: Path
+    name: str
+    id: str | None
+    owner: str | None
+    extra: dict[str, str]
+
+
+class Manifest:
+    """A manifest whose `owner` column is `artist` or `uploader`. Its rows are streamed, as often as asked."""
+
+    def __init__(self, file: Path, owner: str) -> None:
+        self.file = file
+        self._owner = owner
+        if not file.is_file():
+            raise UsageError(f"the manifest {file} {'is not a plain file' if file.exists() else 'does not exist'}")
+
+    def error(self, line: int, cause: str) -> UsageError:
+        return UsageError(f"{self.file}, line {line}: {cause}")
+
+    def __iter__(self) -> Iterator[Row]:
+        lines = self._lines()
+        top = list(islice(lines, _LINES_ABOVE_HEADER + 1))
+        start, separator = self._find_header(top)
+        records = self._records(chain(top[start:], lines), separator, first_line=start + 1)
+        line, cells = next(records)
+        header = list(map(_heading, cells))
+        columns = self._columns(header, line)
+        for line, cells in records:
+            if any(cell.strip() for cell in cells) and list(map(_heading, cells)) != header:
+                yield self._row(line, cells, header, columns)
+
+    def _lines(self) -> Iterator[str]:
+        with self.file.open(encoding="utf-8-sig", errors="surrogateescape", newline="") as text:
+            for number, line in enumerate(text, 1):
+                if _NOT_TEXT.search(line):
+                    raise self.error(number, 'this is not UTF-8 text: save the manifest as "CSV UTF-8"')
+                yield line
+
+    def _find_header(self, top: list[str]) -> tuple[int, str]:
+        """Return the index and the separator of the line that names a path column and most others that we know."""
+        declared = re.match(r'"?sep=(.)', top[0], re.IGNORECASE) if top else None
+        best, most = None, 0
+        for index, line in enumerate(top):
+            for separator in declared[1] if declared else _SEPARATORS:
+                cells = next(csv.reader([line[: csv.field_size_limit()]], delimiter=separator, skipinitialspace=True))
+                known = {_meaning(cell) for cell in cells} - {None}
+                if "path" in known and len(known) > most:
+                    best, most = (index, separator), len(known)
+        if best is None:
+            raise UsageError(f"{self.file} has no `path` column: begin it with a header such as path,{self._owner},id")
+        return best
+
+    def _records(self, lines: Iterator[str], separator: str, first_line: int) -> Iterator[tuple[int, list[str]]]:
+        reader, line = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True), first_line
+        try:
+            for cells in reader:
+                yield line, cells
+                line = first_line + reader.line_num
+        except csv.Error as error:
+            raise self.error(line, f"a quotation mark is out of place or is never closed ({error})") from error
+
+    def _columns(self, header: list[str], line: int) -> dict[str, int]:
+        for heading in header:
+            if heading and header.count(heading) > 1:
+                raise self.error(line, f"two columns are called `{heading}`: rename one")
+        columns = {}
+        for meaning in ("path", "id", self._owner):
+            found = [meaning] if meaning in header else [heading for heading in header if _meaning(heading) == meaning]
+            if len(found) > 1:
+                raise self.error(
+                    line, f"`{found[0]}` and `{found[1]}` could both be the {meaning}: call one `{meaning}`"
+                )
+            if found:
+                columns[meaning] = header.index(found[0])
+        return columns
+
+    def _row(self, line: int, cells: list[str], header: list[str], columns: dict[str, int]) -> Row:
+        width = max(index for index, heading in enumerate(header) if heading) + 1
+        if any(cell.strip() for cell in cells[width:]):
+            raise self.error(line, "a cell lies beyond the last heading: name its column, or quote the text it is from")
+        values = {index: cell.strip() for index, cell in enumerate(cells) if cell.strip()}
+        known = {meaning: values.pop(index) for meaning, index in columns.items() if index in values}
+        if "path" not in known:
+            raise self.error(line, "the path is empty: fill it in, or delete the row")
+        if _ROUNDED_NUMBER.fullmatch(known.get("id", "")):
+            raise self.error(line, f"the id {known['id']} was rounded by a spreadsheet: format the column as text")
+        path = self._locate(cells[columns["path"]])
+        whole, folder = path.absolute(), self.file.absolute().parent
+        name = (whole.relative_to(folder) if whole.is_relative_to(folder) else whole).as_posix()
+        extra = {header[index]: value for index, value in values.items() if header[index]}
+        return Row(line, path, name, known.get("id"), known.get(self._owner), extra)
+
+    def _locate(self, cell: str) -> Path:
+        """Return the file that a cell names, though it was padded, or written on another operating system."""
+        tidy = cell.strip().replace("\\", "/")
+        spellings = (cell, tidy, unicodedata.normalize("NFC", tidy), unicodedata.normalize("NFD", tidy))
+        paths = (self.file.parent / spelling for spelling in spellings)
+        return next(filter(os.path.lexists, paths), self.file.parent / tidy)
+
+
+def _heading(cell: str) -> str:
+    return " ".join(cell.lower().split())
+
+
+def _meaning(heading: str) -> str | None:
+    bare = re.sub(r"[\W_]", "", heading.lower())
+    return next((meaning for meaning, spellings in _HEADINGS.items() if bare in spellings), None)
