@@ -35,6 +35,11 @@ _CHANNEL_OPTIONS = [
 ]
 
 
+def open_channel(address: str, *, direct: bool) -> InferenceServerClient:
+    """Return Triton's own client. A `direct` one ignores the environment's proxy settings."""
+    return InferenceServerClient(address, channel_args=[*_CHANNEL_OPTIONS, ("grpc.enable_http_proxy", int(not direct))])
+
+
 def request_for(upload: Upload) -> list[InferInput]:
     """Read an upload into the model's inputs, or raise `ImageError`. Its name stays with the caller."""
     values = {protocol.IMAGE: upload.read()}
@@ -61,8 +66,7 @@ class Connection:
         if parts is None or int(parts["port"] or 0) > 65535:
             raise UnreachableError(f"{address!r} is not a server's address: give HOST:PORT")
         self.address = address if parts["port"] else f"{address}:{protocol.DEFAULT_PORT}"
-        proxy = ("grpc.enable_http_proxy", int(not _is_this_machine(parts["ipv6"] or parts["host"])))
-        self._triton = InferenceServerClient(self.address, channel_args=[*_CHANNEL_OPTIONS, proxy])
+        self._triton = open_channel(self.address, direct=_is_this_machine(parts["ipv6"] or parts["host"]))
         self._closed = False
 
     async def screen(self, request: list[InferInput], timeout: float) -> Result:
