@@ -1,0 +1,86 @@
+import pytest
+
+from artunmasked.gallery import Gallery, GalleryError, check, rebuild
+from gallery.toy import ToyEncoder, add, vector, work
+
+
+def test_removal_is_all_or_nothing(gallery):
+    with pytest.raises(GalleryError, match=r"nothing was removed.*w999"):
+        gallery.remove(["w001", "w999"])
+    assert gallery.count() == 5
+    assert gallery.remove(["w001", "w002", "w001"]) == 2
+    assert [each.id for each in gallery.works()] == ["w000", "w003", "w004"]
+
+
+def test_removal_leaves_no_bytes_behind(gallery, folder, sql):
+    add(gallery, work(9, "secret-artist", id="secret-id", metadata={"title": "secret-title"}))
+    blobs = [sql(f"SELECT data FROM {table} WHERE key = 6")[0][0] for table in ("renditions", "vectors", "sketches")]
+    traces = [b"secret-", *(blob[-64:] for blob in blobs)]
+
+    def on_disk():
+        return [any(trace in path.read_bytes() for path in folder.iterdir()) for trace in traces]
+
+    assert all(on_disk())
+    gallery.remove(["secret-id"])
+    assert not any(on_disk())
+
+
+def test_check_names_damaged_works_and_rebuild_mends_descriptors(gallery, sql):
+    assert list(check(gallery)) == []
+    sound = [sql(f"SELECT * FROM {table} ORDER BY key") for table in ("vectors", "sketches")]
+    sql("UPDATE vectors SET data = zeroblob(length(data)) WHERE key = 2")
+    sql("DELETE FROM sketches WHERE key = 4")
+    assert [(damage.work, damage.part) for damage in check(gallery)] == [("w001", "vector"), ("w003", "sketch")]
+    with pytest.raises(GalleryError, match="w001 is damaged"):
+        gallery.refresh()
+    with pytest.raises(GalleryError, match="w003 is damaged"):
+        gallery.sketches([4])
+
+    rebuild(gallery, ToyEncoder())
+    assert [sql(f"SELECT * FROM {table} ORDER BY key") for table in ("vectors", "sketches")] == sound
+    assert len(gallery.search(vector(1), 10)) == 5
+
+
+def test_a_damaged_rendition_is_named_and_stops_a_rebuild(gallery, sql):
+    sql("UPDATE renditions SET data = substr(data, 1, 100) WHERE key = 3")
+    assert [(damage.work, damage.part) for damage in check(gallery)] == [("w002", "rendition")]
+    with pytest.raises(GalleryError, match="w002"):
+        gallery.rendition(3)
+    with pytest.raises(GalleryError, match="w002"):
+        rebuild(gallery, ToyEncoder("new"))
+    assert gallery.search(vector(1), 1)[0].work == "w001"
+
+
+def test_check_finds_a_damaged_file(gallery, folder, sql):
+    [(page,)] = sql("SELECT rootpage FROM sqlite_master WHERE name = 'changes'")
+    [(size,)] = sql("PRAGMA page_size")
+    with (folder / "gallery.sqlite").open("r+b") as file:
+        file.seek((page - 1) * size)
+        file.write(b"\xff" * size)
+    assert {(damage.work, damage.part) for damage in check(gallery)} == {(None, "database")}
+
+
+def test_rebuild_moves_to_another_encoder_and_keeps_up_with_changes(gallery, folder, sql):
+    before, unbound, changed = gallery.refresh(), Gallery.open(folder), []
+    unbound.refresh()
+
+    def change_once(_):
+        if not changed:
+            changed.extend(add(gallery, work(9)))
+            gallery.remove(["w000"])
+            assert gallery.search(vector(1), 1)[0].work == "w001"
+
+    rebuild(Gallery.open(folder), ToyEncoder("new"), advance=change_once)
+    with pytest.raises(GalleryError, match="gallery rebuild"):
+        gallery.refresh()
+    for reader in (Gallery.open(folder, fingerprint="new"), unbound):
+        assert reader.refresh() > before
+        assert [reader.search(vector(seed, "new"), 1)[0].work for seed in (1, 9)] == ["w001", "w009"]
+    assert list(check(unbound)) == []
+    assert sql("SELECT fingerprint FROM vectors UNION SELECT fingerprint FROM sketches") == [("new",)]
+
+
+def test_a_rebuild_that_another_overtakes_does_not_switch(gallery, folder):
+    with pytest.raises(GalleryError, match="another rebuild"):
+        rebuild(gallery, ToyEncoder("slow"), advance=lambda _: rebuild(gallery, ToyEncoder("quick")))
+    assert list(check(Gallery.open(folder, fingerprint="quick"))) == []
