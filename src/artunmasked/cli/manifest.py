@@ -109,13 +109,17 @@ class Manifest:
         width = max(index for index, heading in enumerate(header) if heading) + 1
         if any(cell.strip() for cell in cells[width:]):
             raise self.error(line, "a cell lies beyond the last heading: name its column, or quote the text it is from")
-        values = {index: cell.strip() for index, cell in enumerate(cells) if cell.strip()}
+        values = {index: _plain(cell) for index, cell in enumerate(cells) if cell.strip()}
         known = {meaning: values.pop(index) for meaning, index in columns.items() if index in values}
         if "path" not in known:
             raise self.error(line, "the path is empty: fill it in, or delete the row")
         if _ROUNDED_NUMBER.fullmatch(known.get("id", "")):
             raise self.error(line, f"the id {known['id']} was rounded by a spreadsheet: format the column as text")
         path = self._locate(cells[columns["path"]])
+        try:
+            os.fsencode(path)
+        except UnicodeEncodeError as error:
+            raise self.error(line, f"this locale cannot spell the name {path}: set PYTHONUTF8=1") from error
         whole, folder = path.absolute(), self.file.absolute().parent
         name = (whole.relative_to(folder) if whole.is_relative_to(folder) else whole).as_posix()
         extra = {header[index]: value for index, value in values.items() if header[index]}
@@ -123,10 +127,20 @@ class Manifest:
 
     def _locate(self, cell: str) -> Path:
         """Return the file that a cell names, though it was padded, or written on another operating system."""
-        tidy = cell.strip().replace("\\", "/")
-        spellings = (cell, tidy, unicodedata.normalize("NFC", tidy), unicodedata.normalize("NFD", tidy))
+        tidy = _plain(cell).replace("\\", "/")
+        spellings = (
+            cell,
+            cell.strip().replace("\\", "/"),
+            unicodedata.normalize("NFC", tidy),
+            unicodedata.normalize("NFD", tidy),
+        )
         paths = (self.file.parent / spelling for spelling in spellings)
         return next(filter(os.path.lexists, paths), self.file.parent / tidy)
+
+
+def _plain(cell: str) -> str:
+    # Text pasted from the web has no-break spaces, which would make one artist look like two.
+    return cell.replace("\xa0", " ").strip()
 
 
 def _heading(cell: str) -> str:
