@@ -58,7 +58,14 @@ class DetectionPolicy(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class MatchingPolicy(msgspec.Struct, frozen=True, kw_only=True):
-    """Thresholds of the matching cascade."""
+    """Thresholds of the matching cascade, in the order that a candidate meets them."""
+
+    candidates: int  # nearest works to look at
+    min_support: float  # share of patches that agree on one layout
+    min_correlation: float  # of the two images once lined up, at the coarsest scale
+    copy_from: float  # agreement in fine detail
+    min_structure: float  # agreement in the direction of edges
+    imitation_from: float  # structure and mean patch cosine together
 
 
 class Policy(msgspec.Struct, frozen=True, kw_only=True):
@@ -106,7 +113,9 @@ class Bundle:
             text = (folder / MANIFEST).read_bytes()
             version = msgspec.json.decode(text, type=_Header).format_version
             if version > FORMAT_VERSION:
-                raise BundleError(f"the bundle {folder} has format {version}, from a later release: upgrade ArtUnmasked")
+                raise BundleError(
+                    f"the bundle {folder} has format {version}, from a later release: upgrade ArtUnmasked"
+                )
             return cls(folder, msgspec.json.decode(text, type=Manifest))
         except (OSError, msgspec.DecodeError) as error:
             raise BundleError(f"{folder} is not a bundle ({error}): make one with `artunmasked export`") from error

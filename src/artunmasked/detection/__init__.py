@@ -1,0 +1,1 @@
+"""Decides whether an upload was generated."""

@@ -1,0 +1,1 @@
+"""Finds the gallery works that an upload copies or imitates."""

@@ -1,0 +1,54 @@
+"""From PyTorch networks to ONNX graphs with a dynamic batch."""
+
+import logging
+import warnings
+from collections.abc import Iterable
+from pathlib import Path
+
+import onnx
+import torch
+from torch import Tensor, nn
+
+from artunmasked.bundle import TensorSpec
+
+# The first opset with Gelu as one operator. Left unpinned, the exporter writes one that runtimes do not know yet.
+OPSET = 20
+
+
+def export_graph(network: nn.Module, example: dict[str, Tensor], outputs: list[str], path: Path) -> None:
+    """Write a network as one ONNX file. The example's batch must be larger than one."""
+    batch = torch.export.Dim("batch")
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # torch warns of its own internals
+        program = torch.onnx.export(
+            network.eval(),
+            tuple(example.values()),
+            input_names=list(example),
+            output_names=outputs,
+            dynamic_shapes=[{0: batch}] * len(example),
+            opset_version=OPSET,
+            verbose=False,
+        )
+    if program is None:
+        raise RuntimeError("the exporter returned no graph")
+    model = program.model_proto
+    for node in model.graph.node:
+        del node.metadata_props[:]  # stack traces, which name the exporting machine's folders
+    onnx.save(model, path)
+
+
+def tensor_specs(path: Path) -> tuple[dict[str, TensorSpec], dict[str, TensorSpec]]:
+    """Return a graph's inputs and outputs."""
+
+    def specs(values: Iterable[onnx.ValueInfoProto]) -> dict[str, TensorSpec]:
+        return {
+            value.name: TensorSpec(
+                dtype=onnx.helper.tensor_dtype_to_np_dtype(value.type.tensor_type.elem_type).name,
+                shape=tuple(dim.dim_value for dim in value.type.tensor_type.shape.dim[1:]),
+            )
+            for value in values
+        }
+
+    graph = onnx.load(path).graph
+    return specs(graph.input), specs(graph.output)

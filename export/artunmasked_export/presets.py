@@ -1,0 +1,61 @@
+"""What goes into the `compact` bundle."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from artunmasked.bundle import DetectionPolicy, Geometry, MatchingPolicy, Policy, Source
+from artunmasked_export.networks.spai import SpaiShape
+from artunmasked_export.networks.vit import ViTShape
+
+WEIGHTS = Path(__file__).with_name("weights")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Preset:
+    """The pretrained networks of a bundle, and what was fitted on top of them.
+
+    A checkpoint's hash is pinned because the shipped weights and thresholds were fitted on exactly those tensors.
+    """
+
+    name: str
+    embedder: ViTShape
+    embedder_checkpoint: Source
+    projections: Path
+    detector: SpaiShape
+    backbone_checkpoint: Source
+    detector_head: Path
+    max_tiles: int
+    policy: Policy
+
+    @property
+    def geometry(self) -> Geometry:
+        """How intake is to cut uploads for these networks."""
+        return Geometry(square=self.embedder.image, tile=self.detector.backbone.image, max_tiles=self.max_tiles)
+
+
+COMPACT = Preset(
+    name="compact",
+    embedder=ViTShape(image=168, patch=14, width=384, depth=12, heads=6),
+    embedder_checkpoint=Source(
+        name="facebook/dinov2-small",
+        sha256="ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
+        licence="Apache-2.0",
+    ),
+    projections=WEIGHTS / "compact-projections.npz",
+    detector=SpaiShape(
+        backbone=ViTShape(image=224, patch=16, width=192, depth=6, heads=3), projection=96, context=128, heads=4
+    ),
+    backbone_checkpoint=Source(
+        name="timm/vit_tiny_patch16_224.augreg_in21k_ft_in1k",
+        sha256="fecf81b492bd13ee7a5297cb74d1d417aac8bf7e1b7d96aed89c4691984587ed",
+        licence="Apache-2.0",
+    ),
+    detector_head=WEIGHTS / "compact-detector.safetensors",
+    max_tiles=3,
+    policy=Policy(
+        detection=DetectionPolicy(human_below=0.3, ai_from=0.9, more_tiles_from=0.7),
+        matching=MatchingPolicy(
+            candidates=10, min_support=0.1, min_correlation=0.3, copy_from=0.7, min_structure=0.4, imitation_from=0.5
+        ),
+    ),
+)

@@ -1,0 +1,18 @@
+"""An upload on its way to a verdict."""
+
+from dataclasses import dataclass
+
+from artunmasked.arrays import Floats
+from artunmasked.intake.prepare import Prepared
+
+
+@dataclass(frozen=True, kw_only=True)
+class Case:
+    """An upload with the evidence that every upload gets: one pass of the embedder, and one encoded tile."""
+
+    source: str
+    uploader: str | None
+    upload: Prepared
+    embedding: Floats  # [width]
+    patches: Floats  # [patches, width]
+    first_tile: Floats  # [features]

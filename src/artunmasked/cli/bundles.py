@@ -1,0 +1,3 @@
+from artunmasked.default_bundle import find_bundle
+
+__all__ = ["find_bundle"]

@@ -1,0 +1,55 @@
+"""The last stage: from the evidence that every upload gets, through whatever more it needs, to a result."""
+
+from collections.abc import Sequence
+
+from artunmasked.bundle import Bundle, short_hash
+from artunmasked.case import Case
+from artunmasked.detection.detector import Detector
+from artunmasked.gallery import Gallery
+from artunmasked.matching.encoder import WorkEncoder
+from artunmasked.matching.matcher import Matcher
+from artunmasked.runtime.network import EMBEDDER, Networks
+from artunmasked_client.results import AiAssessment, AiLabel, Match, Result, Verdict, Versions
+
+__all__ = ["Case", "Decider", "verdict"]
+
+_BY_LABEL: dict[AiLabel, Verdict] = {"ai": "ai_generated", "uncertain": "uncertain", "human": "real"}
+
+
+def verdict(ai: AiAssessment, matches: Sequence[Match]) -> Verdict:
+    """Deriving from someone else's work outranks how the image was made. `matches` are best first."""
+    return next((match.relation for match in matches if not match.own), _BY_LABEL[ai.label])
+
+
+class Decider:
+    """Detection and matching over a batch. Without a gallery, detection alone."""
+
+    def __init__(self, bundle: Bundle, networks: Networks, gallery: Gallery | None) -> None:
+        manifest = bundle.manifest
+        self._bundle_version, self._policy_version = manifest.version, short_hash(manifest.policy)
+        self._detector = Detector(networks, manifest.geometry, manifest.policy.detection)
+        self._gallery = gallery
+        self._matcher = None
+        if gallery is not None:
+            self._matcher = Matcher(gallery, WorkEncoder(bundle, networks[EMBEDDER]), manifest.policy.matching)
+
+    def decide(self, cases: Sequence[Case]) -> list[Result]:
+        """Return a result for each case."""
+        if not cases:
+            return []
+        revision = None if self._gallery is None else self._gallery.refresh()
+        versions = Versions(bundle=self._bundle_version, policy=self._policy_version, gallery=revision)
+        results = []
+        for case, ai in zip(cases, self._detector.assess(cases), strict=True):
+            matches = self._matcher.match(case) if self._matcher else []
+            results.append(
+                Result(
+                    source=case.source,
+                    sha256=case.upload.sha256,
+                    verdict=verdict(ai, matches),
+                    ai=ai,
+                    matches=matches,
+                    versions=versions,
+                )
+            )
+        return results

@@ -1,0 +1,67 @@
+"""The detection stage: one tile for every upload, and more before anything near an accusation."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from artunmasked.arrays import Floats
+from artunmasked.bundle import DetectionPolicy, Geometry
+from artunmasked.case import Case
+from artunmasked.runtime.network import AGGREGATOR, TILE_ENCODER, Networks
+from artunmasked_client.results import AiAssessment, AiLabel
+
+
+class Detector:
+    """Turns encoded tiles and the embedding into a probability and a label."""
+
+    def __init__(self, networks: Networks, geometry: Geometry, policy: DetectionPolicy) -> None:
+        self._networks = networks
+        self._geometry = geometry
+        self._policy = policy
+
+    def assess(self, cases: Sequence[Case]) -> list[AiAssessment]:
+        """Return an assessment for each case."""
+        features = np.zeros((len(cases), self._geometry.max_tiles, len(cases[0].first_tile)), np.float32)
+        mask = np.zeros(features.shape[:2], np.float32)
+        embeddings = np.stack([case.embedding for case in cases])
+        features[:, 0], mask[:, 0] = [case.first_tile for case in cases], 1
+        probabilities = self._probabilities(features, mask, embeddings)
+
+        reasons = [self._why_not_judged(case) for case in cases]
+        wanted = [
+            (row, tile)
+            for row, case in enumerate(cases)
+            if reasons[row] is None and probabilities[row] >= self._policy.more_tiles_from
+            for tile in range(1, len(case.upload.tiles))
+        ]
+        if wanted:
+            pixels = np.stack([cases[row].upload.tiles[tile] for row, tile in wanted])
+            rows, tiles = np.transpose(wanted)
+            features[rows, tiles], mask[rows, tiles] = self._networks[TILE_ENCODER]({"pixels": pixels})["features"], 1
+            probabilities = self._probabilities(features, mask, embeddings)
+
+        return [
+            AiAssessment(
+                label="uncertain" if reason else self._label(probability),
+                probability=round(probability, 4),
+                tiles=int(present.sum()),
+                reason=reason,
+            )
+            for probability, present, reason in zip(probabilities, mask, reasons, strict=True)
+        ]
+
+    def _probabilities(self, features: Floats, mask: Floats, embeddings: Floats) -> list[float]:
+        logits = self._networks[AGGREGATOR]({"features": features, "mask": mask, "embedding": embeddings})["logit"]
+        return [float(value) for value in (1 + np.tanh(logits[:, 0] / 2)) / 2]
+
+    def _why_not_judged(self, case: Case) -> str | None:
+        if case.upload.blank:
+            return "the image is blank"
+        if min(case.upload.width, case.upload.height) < self._geometry.tile:
+            return f"the image is too small to judge: a side is under {self._geometry.tile} px"
+        return None
+
+    def _label(self, probability: float) -> AiLabel:
+        if probability >= self._policy.ai_from:
+            return "ai"
+        return "human" if probability < self._policy.human_below else "uncertain"

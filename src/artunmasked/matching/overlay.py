@@ -1,0 +1,70 @@
+"""Lay an upload over a reference, so that the two can be compared pixel by pixel."""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from artunmasked.arrays import Pixels
+from artunmasked.intake import views
+
+_CORNERS = np.array([[[0, 0], [1, 0], [1, 1], [0, 1]]], np.float64)
+_LEAST_SIDE = 8
+_LEAST_AREA, _MOST_AREA = 1 / 25, 25
+
+
+@dataclass(frozen=True)
+class Overlay:
+    """The part that two images share, on one canvas."""
+
+    upload: Pixels
+    reference: Pixels
+    shared: np.ndarray  # bool: false where the upload does not reach
+    to_reference: np.ndarray  # [3, 3], from the canvas's pixels to the reference's unit square
+    native: float  # the side of the canvas at which the coarser image has one pixel for each of its own
+
+
+def _to_unit_square(width: int, height: int) -> np.ndarray:
+    return np.array([[1 / width, 0, 0.5 / width], [0, 1 / height, 0.5 / height], [0, 0, 1]])
+
+
+def overlay(upload: Pixels, reference: Pixels, transform: np.ndarray, side: int) -> Overlay | None:
+    """Return the shared part on a canvas of about `side` squared pixels, or None if the transform is absurd."""
+    outline = cv2.perspectiveTransform(_CORNERS, transform)[0].astype(np.float32)
+    if not (np.isfinite(outline).all() and cv2.isContourConvex(outline)):
+        return None
+    area = cv2.contourArea(outline)  # of the upload, in references
+    (left, top), (right, bottom) = outline.min(axis=0).clip(0, 1), outline.max(axis=0).clip(0, 1)
+    box = float((right - left) * (bottom - top))
+    if not _LEAST_AREA <= area <= _MOST_AREA or box < _LEAST_AREA:
+        return None
+    aspect = math.sqrt((right - left) * reference.shape[1] / ((bottom - top) * reference.shape[0]))
+    width, height = max(_LEAST_SIDE, round(side * aspect)), max(_LEAST_SIDE, round(side / aspect))
+    to_reference = np.array([[right - left, 0, left], [0, bottom - top, top], [0, 0, 1]]) @ _to_unit_square(
+        width, height
+    )
+    to_upload = np.linalg.inv(transform) @ to_reference
+
+    upload_pixels, reference_pixels = (image.shape[0] * image.shape[1] for image in (upload, reference))
+    inside = np.ones((64, 64), np.uint8)
+    return Overlay(
+        upload=_draw(upload, to_upload, width, height),
+        reference=_draw(reference, to_reference, width, height),
+        shared=_warp(inside, to_upload, width, height, cv2.INTER_NEAREST, cv2.BORDER_CONSTANT).astype(bool),
+        to_reference=to_reference,
+        native=math.sqrt(box * min(reference_pixels, upload_pixels / area)),
+    )
+
+
+def _draw(image: Pixels, to_image: np.ndarray, width: int, height: int) -> Pixels:
+    """Shrink to the canvas's scale first: a warp only samples, and would alias."""
+    steps = np.linalg.norm(to_image[:2, :2] / to_image[2, 2], axis=1)  # of the image, for one pixel of the canvas
+    size = [max(1, min(length, round(1 / step))) for length, step in zip(image.shape[1::-1], steps, strict=True)]
+    return _warp(views.resize(image, *size), to_image, width, height, cv2.INTER_LINEAR, cv2.BORDER_REPLICATE)
+
+
+def _warp(image: Pixels, to_image: np.ndarray, width: int, height: int, method: int, border: int) -> Pixels:
+    matrix = np.linalg.inv(_to_unit_square(image.shape[1], image.shape[0])) @ to_image
+    flags = method | cv2.WARP_INVERSE_MAP
+    return np.asarray(cv2.warpPerspective(image, matrix, (width, height), flags=flags, borderMode=border))

@@ -1,0 +1,33 @@
+"""Spread a batch over the cores, a row at a time."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from artunmasked.arrays import Tensors
+from artunmasked.runtime.network import Network
+
+
+def usable_cores() -> int:
+    """Return how many cores this process may run on."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def row_by_row(run_one: Network, workers: int) -> Network:
+    """Make a network of one that takes batches of exactly one.
+
+    One image's activations stay in a core's cache, no core waits for another between layers, and an image's
+    result cannot depend on its batch-mates, as it would where quantisation ranges are taken over the batch.
+    """
+    pool = ThreadPoolExecutor(workers, thread_name_prefix="network")
+
+    def run(batch: Tensors) -> Tensors:
+        size = len(next(iter(batch.values())))
+        rows = [
+            {name: np.ascontiguousarray(value[row : row + 1]) for name, value in batch.items()} for row in range(size)
+        ]
+        outputs = list(pool.map(run_one, rows))
+        return {name: np.concatenate([output[name] for output in outputs]) for name in outputs[0]}
+
+    return run

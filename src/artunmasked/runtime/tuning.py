@@ -1,0 +1,90 @@
+"""Choose each network's engine by measurement, once for each bundle and kind of machine."""
+
+import contextlib
+import time
+from dataclasses import dataclass
+from importlib.metadata import version
+
+import numpy as np
+
+from artunmasked.bundle import Bundle, BundleError, short_hash
+from artunmasked.cache import cache_folder
+from artunmasked.runtime.engines import ENGINES, FULL_PRECISION, REDUCED, REFERENCE, can_run, load_network
+from artunmasked.runtime.network import AGGREGATOR, EMBEDDER, TILE_ENCODER
+from artunmasked.runtime.parity import PROBES, Parity, Probes
+from artunmasked.runtime.rows import usable_cores
+
+# Lost precision has to buy more than the noise of a short measurement.
+_WORTHWHILE_SPEED_UP = 1.2
+_TIMED_RUNS = 2
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One network on one engine, on this machine."""
+
+    engine: str
+    images_a_second: float
+    parity: Parity
+
+
+def choose_engine(bundle: Bundle, requested: str = "auto") -> str:
+    """Return the engines for `load_network`: the fastest that pass the parity gate here, or the one requested."""
+    if requested in (REFERENCE, FULL_PRECISION):
+        return requested
+    if requested not in ("auto", *REDUCED):
+        raise BundleError(f"there is no engine {requested!r}: choose auto, {', '.join(ENGINES)}")
+    record = cache_folder() / "engines" / short_hash([bundle.manifest.sha256, requested, _machine()])
+    with contextlib.suppress(OSError):
+        remembered = record.read_text(encoding="ascii", errors="replace")
+        if remembered.count(",") == 2 and set(remembered.split(",")) <= set(ENGINES):
+            return remembered
+    engines = [FULL_PRECISION, *REDUCED] if requested == "auto" else [requested]
+    chosen = [best(name, trials(bundle, name, engines), requested) for name in (EMBEDDER, TILE_ENCODER)]
+    choice = ",".join([*chosen, FULL_PRECISION])  # the aggregator costs next to nothing
+    with contextlib.suppress(OSError):  # without a writable cache, each start measures again
+        record.parent.mkdir(parents=True, exist_ok=True)
+        record.write_text(choice, encoding="ascii")
+    return choice
+
+
+def trials(bundle: Bundle, name: str, engines: list[str]) -> list[Trial]:
+    """Check and time a network on each of the engines that can run it here."""
+    probes = Probes.from_bytes(bundle.read(PROBES))
+    aggregator = load_network(bundle, AGGREGATOR, FULL_PRECISION)
+    batch = probes.inputs(name)
+    timed = {"pixels": np.resize(batch["pixels"], (2 * usable_cores(), *batch["pixels"].shape[1:]))}
+    results = []
+    for engine in engines:
+        if not can_run(bundle, name, engine):
+            continue
+        network = load_network(bundle, name, engine)
+        parity = probes.compare(network(batch), aggregator, bundle.manifest.geometry.max_tiles)
+        seconds = []
+        for _ in range(_TIMED_RUNS):
+            start = time.perf_counter()
+            network(timed)
+            seconds.append(time.perf_counter() - start)
+        results.append(Trial(engine, len(timed["pixels"]) / min(seconds), parity))
+    return results
+
+
+def best(name: str, tried: list[Trial], requested: str = "auto") -> str:
+    """Return the fastest engine that passed, or say why there is none."""
+    passed = [trial for trial in tried if trial.parity.passed]
+    if not passed:
+        causes = [f"{trial.engine} has {trial.parity}" for trial in tried]
+        cause = "; ".join(causes) or f"this CPU or this bundle has no {requested}"
+        raise BundleError(f"{name} is refused: {cause}. Use another engine, such as {REFERENCE}")
+
+    def merit(trial: Trial) -> float:
+        return trial.images_a_second / (_WORTHWHILE_SPEED_UP if trial.engine in REDUCED else 1)
+
+    return max(passed, key=merit).engine
+
+
+def _machine() -> list[object]:
+    """What a choice depends on. A cache folder may be shared by machines with different instruction sets."""
+    from artunmasked.runtime import on_openvino
+
+    return [on_openvino.describe_cpu(), usable_cores(), version("openvino"), version("onnxruntime")]

@@ -1,0 +1,91 @@
+"""Screening in process."""
+
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+from artunmasked.bundle import Bundle
+from artunmasked.case import Case
+from artunmasked.decision import Decider
+from artunmasked.default_bundle import find_bundle
+from artunmasked.gallery import Gallery
+from artunmasked.intake.prepare import prepare
+from artunmasked.matching.encoder import WorkEncoder
+from artunmasked.runtime.engines import load_network, load_networks
+from artunmasked.runtime.network import EMBEDDER, TILE_ENCODER
+from artunmasked.runtime.rows import usable_cores
+from artunmasked.runtime.tuning import choose_engine
+from artunmasked_client import ImageError, Result, Upload
+from artunmasked_client.uploads import MAX_BYTES, Image, as_upload
+from artunmasked_client.window import Window
+
+
+def load_encoder(bundle: Bundle | Path | str | None = None, *, engine: str = "auto") -> WorkEncoder:
+    """Return the encoder that indexes works for a bundle."""
+    bundle = find_bundle(bundle)
+    return WorkEncoder(bundle, load_network(bundle, EMBEDDER, choose_engine(bundle, engine)))
+
+
+class Screener:
+    """Screens uploads against a gallery, or without one for AI generation alone. Safe to share between threads."""
+
+    def __init__(
+        self, gallery: Path | str | None = None, bundle: Bundle | Path | str | None = None, *, engine: str = "auto"
+    ) -> None:
+        self.bundle = find_bundle(bundle)
+        self._gallery = None
+        if gallery is not None:
+            self._gallery = Gallery.open(Path(gallery), fingerprint=self.bundle.manifest.fingerprint)
+        self.engine = choose_engine(self.bundle, engine)
+        self._networks = load_networks(self.bundle, self.engine)
+        self._decider = Decider(self.bundle, self._networks, self._gallery)
+        self._helpers = ThreadPoolExecutor(usable_cores(), thread_name_prefix="embed")
+
+    def screen(self, image: Image | Upload, *, uploader: str | None = None) -> Result:
+        """Screen one image, given as bytes or a path. Raises `ImageError` if it cannot be read."""
+        request = as_upload(image)
+        upload = prepare(request.read(), self.bundle.manifest.geometry)
+        embedding = self._helpers.submit(self._networks[EMBEDDER], {"pixels": upload.square[None]})
+        tile = self._networks[TILE_ENCODER]({"pixels": upload.tiles[:1]})
+        embedded = embedding.result()
+        case = Case(
+            source=request.name,
+            uploader=uploader or request.uploader,
+            upload=upload,
+            embedding=embedded["embedding"][0],
+            patches=embedded["patches"][0],
+            first_tile=tile["features"][0],
+        )
+        return self._decider.decide([case])[0]
+
+    def screen_many(self, images: Iterable[Image | Upload]) -> Iterator[Result]:
+        """Yield a result for each image, in order, reading only a little ahead. A bad image yields an error result."""
+        workers = usable_cores() + 1  # the spare one decodes while the others are in a network
+        with (
+            ThreadPoolExecutor(workers, thread_name_prefix="screen") as pool,
+            Window(partial(pool.submit, self._screen_or_report), most=4 * workers, most_bytes=MAX_BYTES) as window,
+        ):
+            for upload in map(as_upload, images):
+                while not window.admit(upload):
+                    yield window.pop().result()
+            while window:
+                yield window.pop().result()
+
+    def close(self) -> None:
+        """Release the gallery and the threads."""
+        self._helpers.shutdown()
+        if self._gallery is not None:
+            self._gallery.close()
+
+    def __enter__(self) -> "Screener":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _screen_or_report(self, upload: Upload) -> Result:
+        try:
+            return self.screen(upload)
+        except ImageError as error:
+            return upload.failed(error)
