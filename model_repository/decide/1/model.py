@@ -1,0 +1,3 @@
+from artunmasked.serving.decide_model import DecideModel as TritonPythonModel
+
+__all__ = ["TritonPythonModel"]

@@ -1,0 +1,3 @@
+from artunmasked.serving.intake_model import IntakeModel as TritonPythonModel
+
+__all__ = ["TritonPythonModel"]

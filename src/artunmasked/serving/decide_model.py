@@ -1,0 +1,49 @@
+"""The Triton model that reaches verdicts."""
+
+from collections.abc import Sequence
+
+import msgspec
+import numpy as np
+
+from artunmasked.arrays import Tensors
+from artunmasked.decision import Case, Decider
+from artunmasked.gallery import Gallery
+from artunmasked.serving import batches
+from artunmasked.serving.backend import Model
+from artunmasked.serving.errors import RequestError
+from artunmasked.serving.parcel import unpack
+from artunmasked.serving.remote_network import RemoteNetwork
+from artunmasked.serving.settings import batch_parameter
+from artunmasked_client.protocol import RESULT
+
+
+class DecideModel(Model):
+    """An upload's parcel and the networks' first look at it in; its result, as JSON, out."""
+
+    def load(self) -> None:
+        networks = {
+            name: RemoteNetwork(name, spec, int(self.parameters[batch_parameter(name)]))
+            for name, spec in self.bundle.manifest.networks.items()
+        }
+        gallery = None
+        if self.settings.gallery is not None:
+            gallery = Gallery.open(self.settings.gallery, fingerprint=self.bundle.manifest.fingerprint)
+        self._decider = Decider(self.bundle, networks, gallery)
+
+    def answer(self, requests: Sequence[Tensors]) -> list[Tensors]:
+        results = self._decider.decide([self._case(request) for request in requests])
+        return [{RESULT: np.array([[msgspec.json.encode(result)]], dtype=object)} for result in results]
+
+    def _case(self, request: Tensors) -> Case:
+        if batches.rows_in(request) != 1:
+            raise RequestError("a request holds one upload")
+        parcel = unpack(request["parcel"][0], self.bundle.manifest.geometry)
+        return Case(
+            # The source goes back in JSON, which must be UTF-8. The uploader is only compared, so it keeps its bytes.
+            source=(parcel.source or b"").decode(errors="backslashreplace"),
+            uploader=parcel.uploader.decode(errors="surrogateescape") if parcel.uploader else None,
+            upload=parcel.upload,
+            embedding=request["embedding"][0],
+            patches=request["patches"][0],
+            first_tile=request["first_tile"][0],
+        )

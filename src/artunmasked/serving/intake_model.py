@@ -1,0 +1,48 @@
+"""The Triton model that decodes uploads."""
+
+import contextlib
+from collections.abc import Sequence
+
+import numpy as np
+
+from artunmasked.arrays import Tensors
+from artunmasked.intake.prepare import prepare
+from artunmasked.serving import shared_memory
+from artunmasked.serving.backend import Model
+from artunmasked.serving.errors import RequestError
+from artunmasked.serving.parcel import Parcel, pack
+from artunmasked_client.protocol import IMAGE, SOURCE, UPLOADER
+from artunmasked_client.uploads import check_size
+
+_MAX_TEXT_BYTES = 2**16
+_LARGE_BYTES = 8 * 2**20
+
+
+class IntakeModel(Model):
+    """A file's bytes in; the networks' first inputs, and a parcel for decide, out."""
+
+    def load(self) -> None:
+        self._geometry = self.bundle.manifest.geometry
+
+    def answer(self, requests: Sequence[Tensors]) -> list[Tensors]:
+        return [self._take_in(request) for request in requests]
+
+    def _take_in(self, request: Tensors) -> Tensors:
+        source, uploader = _text(request, SOURCE), _text(request, UPLOADER)
+        data = request[IMAGE].item()
+        if len(data) > _LARGE_BYTES:
+            with contextlib.suppress(OSError):  # a kernel that cannot free pages costs memory, not the result
+                shared_memory.release(shared_memory.own_region(), data)
+        check_size(len(data))
+        upload = prepare(data, self._geometry)
+        parcel = pack(Parcel(source=source, uploader=uploader, upload=upload))
+        return {"parcel": parcel[np.newaxis], "square": upload.square[np.newaxis], "tile": upload.tiles[:1]}
+
+
+def _text(request: Tensors, name: str) -> bytes | None:
+    if name not in request:
+        return None
+    text: bytes = request[name].item()
+    if len(text) > _MAX_TEXT_BYTES:
+        raise RequestError(f"{name} is longer than {_MAX_TEXT_BYTES} bytes")
+    return text

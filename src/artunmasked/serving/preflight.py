@@ -1,0 +1,46 @@
+"""Check the gallery and choose the engine, in a process of their own.
+
+Both load libraries and data that the supervisor would otherwise hold for as long as it serves.
+"""
+
+import json
+import subprocess
+import sys
+from dataclasses import replace
+
+from artunmasked.bundle import Bundle
+from artunmasked.serving.errors import ServeError
+from artunmasked.serving.keeper import die_with_parent
+from artunmasked.serving.settings import Settings
+from artunmasked_client import ArtUnmaskedError
+
+
+def settle(requested: Settings) -> Settings:
+    """Return the settings with a definite engine, or raise `ServeError` if they cannot be served."""
+    command = [sys.executable, "-c", f"import {__name__} as p; p.main()", json.dumps(requested.to_parameters())]
+    run = subprocess.run(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, errors="replace")
+    if run.returncode != 0:
+        raise ServeError(f"checking the bundle and the gallery ended with status {run.returncode}")
+    answer = json.loads(run.stdout.splitlines()[-1])
+    if "error" in answer:
+        raise ServeError(answer["error"])
+    return replace(requested, engine=answer["engine"])
+
+
+def main() -> None:
+    """Be the other process: read the settings from the command line, and print the engine or the error."""
+    die_with_parent()
+    settings = Settings.from_parameters(json.loads(sys.argv[1]))
+    try:
+        from artunmasked.gallery import Gallery
+        from artunmasked.runtime.tuning import choose_engine
+
+        bundle = Bundle.open(settings.bundle)
+        if settings.gallery is not None:
+            Gallery.open(settings.gallery, fingerprint=bundle.manifest.fingerprint)
+        answer = {"engine": choose_engine(bundle, settings.engine)}
+    except ArtUnmaskedError as error:
+        answer = {"error": str(error)}
+    except ModuleNotFoundError as error:
+        answer = {"error": f"{error.name} is not installed: install ArtUnmasked with its `cpu` and `server` extras"}
+    print(json.dumps(answer))

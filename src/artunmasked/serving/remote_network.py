@@ -1,0 +1,38 @@
+"""A network that is another model of the same Triton server, called through business logic scripting."""
+
+import math
+
+import numpy as np
+import triton_python_backend_utils as triton
+
+from artunmasked.arrays import Tensors
+from artunmasked.bundle import NetworkSpec
+from artunmasked.serving import batches
+from artunmasked.serving.backend import arrays_of, tensors_of
+from artunmasked_client import ArtUnmaskedError, BusyError
+from artunmasked_client.protocol import QUEUE_FULL
+
+
+class RemoteNetwork:
+    """Takes a batch of any size, as every `Network` does, and sends it in parts that the model accepts."""
+
+    def __init__(self, name: str, spec: NetworkSpec, max_batch_size: int) -> None:
+        self._name = name
+        self._spec = spec
+        self._max_batch_size = max_batch_size
+
+    def __call__(self, inputs: Tensors) -> Tensors:
+        parts = math.ceil(batches.rows_in(inputs) / self._max_batch_size)
+        if parts == 0:
+            return {name: np.empty((0, *spec.shape), spec.dtype) for name, spec in self._spec.outputs.items()}
+        return batches.join([self._call(part) for part in batches.split(inputs, [self._max_batch_size] * parts)])
+
+    def _call(self, inputs: Tensors) -> Tensors:
+        response = triton.InferenceRequest(
+            model_name=self._name, inputs=tensors_of(inputs), requested_output_names=list(self._spec.outputs)
+        ).exec()
+        if response.has_error():
+            # The status code does not survive this kind of call, so the message has to tell.
+            message = response.error().message()
+            raise (BusyError if QUEUE_FULL in message else ArtUnmaskedError)(f"{self._name}: {message}")
+        return arrays_of(response.output_tensors())

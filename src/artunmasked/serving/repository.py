@@ -1,0 +1,71 @@
+"""Complete the packaged model repository for one bundle on one machine."""
+
+import importlib.resources
+import shutil
+from pathlib import Path
+
+import numpy as np
+from google.protobuf import text_format
+from tritonclient.grpc.model_config_pb2 import DataType, ModelConfig
+from tritonclient.utils import np_to_triton_dtype
+
+from artunmasked.bundle import Manifest
+from artunmasked.runtime.rows import usable_cores
+from artunmasked.serving.settings import Settings, batch_parameter
+from artunmasked_client.protocol import MODEL
+
+_CONFIG = "config.pbtxt"
+# A network spreads its batch over every core, but these steps use one core an instance.
+_SINGLE_THREADED = ("intake", "decide")
+_CORES_AN_INSTANCE = 4
+_MOST_INSTANCES = 4
+
+
+def write_repository(folder: Path, manifest: Manifest, settings: Settings) -> None:
+    """Write a repository that Triton can load as it is."""
+    configs: dict[str, ModelConfig] = {}
+    for template in _templates().glob(f"*/{_CONFIG}"):
+        configs[template.parent.name] = text_format.Parse(template.read_text(), ModelConfig())
+        version = folder / template.parent.name / "1"
+        version.mkdir(parents=True)
+        for code in template.parent.glob("1/*.py"):
+            shutil.copyfile(code, version / code.name)
+
+    _declare_networks(configs, manifest)
+    _size_steps(configs)
+    instances = min(max(1, usable_cores() // _CORES_AN_INSTANCE), _MOST_INSTANCES)
+    for name in _SINGLE_THREADED:
+        configs[name].instance_group[0].count = instances
+    for name in manifest.networks:
+        configs["decide"].parameters[batch_parameter(name)].string_value = str(configs[name].max_batch_size)
+    for name, config in configs.items():
+        if name != MODEL:
+            for key, value in settings.to_parameters().items():
+                config.parameters[key].string_value = value
+        (folder / name / _CONFIG).write_text(text_format.MessageToString(config))
+
+
+def _templates() -> Path:
+    # Imported by name: in a checkout this package is not below `artunmasked`, where a type checker would look.
+    return Path(str(importlib.resources.files("artunmasked.model_repository")))
+
+
+def _declare_networks(configs: dict[str, ModelConfig], manifest: Manifest) -> None:
+    for name, network in manifest.networks.items():
+        for declared, specs in ((configs[name].input, network.inputs), (configs[name].output, network.outputs)):
+            for tensor, spec in specs.items():
+                data_type = DataType.Value(f"TYPE_{np_to_triton_dtype(np.dtype(spec.dtype))}")
+                declared.add(name=tensor, data_type=data_type, dims=spec.shape)
+
+
+def _size_steps(configs: dict[str, ModelConfig]) -> None:
+    """Give each tensor that has no size the size of the other end of its connection in the ensemble."""
+    ends = []
+    for step in configs[MODEL].ensemble_scheduling.step:
+        config = configs[step.model_name]
+        for tensors, wiring in ((config.input, step.input_map), (config.output, step.output_map)):
+            ends += [(wiring[tensor.name], tensor) for tensor in tensors if tensor.name in wiring]
+    sizes = {connection: tensor.dims for connection, tensor in ends if tensor.dims}
+    for connection, tensor in ends:
+        if not tensor.dims:
+            tensor.dims.extend(sizes[connection])

@@ -1,0 +1,127 @@
+"""Start a server, know when it answers, notice when it dies, and stop it."""
+
+import contextlib
+import io
+import re
+import secrets
+import tempfile
+import threading
+import time
+from pathlib import Path
+
+from PIL import Image
+from tritonclient.grpc import InferenceServerException
+
+from artunmasked.bundle import Bundle
+from artunmasked.serving import keeper, ports, preflight
+from artunmasked.serving.errors import ServeError
+from artunmasked.serving.installation import Installation
+from artunmasked.serving.process import TritonProcess
+from artunmasked.serving.repository import write_repository
+from artunmasked.serving.settings import Settings
+from artunmasked.serving.worker_python import mirror_this_python
+from artunmasked_client import ArtUnmaskedError, Client
+from artunmasked_client.connection import open_channel
+
+_POLL_SECONDS = 0.2
+_START_SECONDS = 600
+
+
+class Server:
+    """A Triton server on loopback. Entering it returns once it has screened an image, and leaving it stops it.
+
+    With no `port`, a free one is chosen. Raises `ServeError` if the server cannot start.
+    """
+
+    def __init__(
+        self, bundle: Bundle, gallery: Path | str | None = None, *, port: int | None = None, engine: str = "auto"
+    ) -> None:
+        self._bundle = bundle
+        self._settings = Settings(
+            bundle=bundle.folder, engine=engine, gallery=None if gallery is None else Path(gallery).absolute()
+        )
+        self.port = ports.free_port() if port is None else port
+        self.address = f"{ports.HOST}:{self.port}"
+        self.metrics_url = f"http://{ports.HOST}:{self.port + 1}/metrics"
+
+    @property
+    def pid(self) -> int:
+        """The process whose descendants are Triton and its workers."""
+        return self._triton.pid
+
+    @property
+    def engine(self) -> str:
+        """The engine that runs the networks."""
+        return self._settings.engine
+
+    def __enter__(self) -> "Server":
+        installation = Installation.find()
+        ports.check_ports(self.port)
+        self._settings = preflight.settle(self._settings)
+        name = f"artunmasked-{secrets.token_hex(8)}"
+        self._triton = self._launch(installation, name)
+        self._stopping = threading.Event()
+        self._death: str | None = None
+        try:
+            self._wait_until_loaded(name)
+            self._screen_one()
+            self._triton.mark_started()
+        except BaseException as error:
+            self._triton.stop()
+            if isinstance(error, ArtUnmaskedError):
+                raise ServeError(f"the server did not start: {error}\n{self._triton.last_output()}".strip()) from error
+            raise
+        self._watcher = threading.Thread(target=self._watch, name="triton-watcher", daemon=True)
+        self._watcher.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stopping.set()
+        self._watcher.join()
+
+    def wait(self) -> None:
+        """Block until the server has stopped. Raises `ServeError` if it stopped because part of it died."""
+        while self._watcher.is_alive():
+            time.sleep(_POLL_SECONDS)  # not `join`: interrupted by a signal, it takes the thread for finished
+        if self._death is not None:
+            raise ServeError(f"the server has stopped because {self._death}")
+
+    def _launch(self, installation: Installation, name: str) -> TritonProcess:
+        temporary = tempfile.gettempdir()
+        # Triton starts its workers through a shell, without quoting their paths.
+        folder = Path(temporary if re.fullmatch(r"[\w/.-]+", temporary, re.ASCII) else "/tmp") / name
+        models, backends = folder / "models", folder / "backends"
+        try:
+            folder.mkdir(mode=0o700)
+            write_repository(models, self._bundle.manifest, self._settings)
+            installation.link_backend(backends)
+            command = installation.command(name=name, models=models, backends=backends, port=self.port)
+            return TritonProcess(command, installation.environment(mirror_this_python(folder / "python")), folder)
+        except BaseException as error:
+            keeper.remove_traces(folder)
+            if isinstance(error, OSError):
+                raise ServeError(f"cannot set the server up in {folder}: {error.strerror}") from error
+            raise
+
+    def _wait_until_loaded(self, name: str) -> None:
+        deadline = time.monotonic() + _START_SECONDS
+        with open_channel(self.address, direct=True) as triton:
+            while (death := self._triton.death()) is None and time.monotonic() < deadline:
+                # By name, since another server may have taken the port after we checked it.
+                with contextlib.suppress(InferenceServerException):
+                    if triton.get_server_metadata(client_timeout=1).name == name:
+                        return
+                time.sleep(_POLL_SECONDS)
+        raise ServeError(death or f"Triton was still loading after {_START_SECONDS} seconds")
+
+    def _screen_one(self) -> None:
+        """Send real work through every step, which also warms them up."""
+        image = io.BytesIO()
+        Image.effect_mandelbrot((512, 512), (-2, -1.5, 1, 1.5), 50).save(image, "JPEG")
+        with Client(self.address) as client:
+            client.screen(image.getvalue())
+
+    def _watch(self) -> None:
+        while self._death is None and not self._stopping.wait(_POLL_SECONDS):
+            self._death = self._triton.death()
+        self._triton.stop()
