@@ -1,13 +1,16 @@
 import os
 import shutil
+import sqlite3
 import subprocess
 import sys
 import tempfile
+from contextlib import closing
+from pathlib import Path
 
 import pytest
 
-from artunmasked.gallery import Gallery, GalleryError
-from gallery.toy import add, work
+from artunmasked.gallery import Gallery, GalleryError, check
+from gallery.toy import add, vector, work
 
 
 def test_a_missing_gallery_is_refused_and_not_made(folder):
@@ -52,6 +55,19 @@ def test_a_later_format_is_refused_whatever_its_tables(gallery, folder, sql):
     sql("CREATE TABLE gallery AS SELECT 2 AS format_version")
     with pytest.raises(GalleryError, match=r"format 2.*upgrade"):
         Gallery.open(folder, create=True)
+
+
+def test_a_gallery_in_the_first_format_is_read_and_extended(folder):
+    folder.mkdir()
+    with closing(sqlite3.connect(folder / "gallery.sqlite")) as connection:
+        connection.executescript(Path(__file__).with_name("format_1.sql").read_text(encoding="utf-8"))
+    gallery = Gallery.open(folder, fingerprint="toy")
+    assert [(each.id, each.artist, each.metadata) for each in gallery.works()] == [("w001", "Dürer", {"year": 1502})]
+    add(gallery, work(2))
+    best, added = gallery.search(vector(1), 5)
+    assert (best.key, best.similarity > 0.99, added.key) == (2, True, 4)
+    assert gallery.sketches([2]) == {2: b"sketch"}
+    assert list(check(gallery)) == []
 
 
 def test_another_encoder_is_refused(gallery, folder):

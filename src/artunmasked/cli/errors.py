@@ -8,7 +8,7 @@ COULD_NOT_RUN = 2
 _EXTRAS = {
     "cpu": "cv2 filelock onnxruntime openvino PIL pillow_heif platformdirs pyvips sqlalchemy",
     "export": "huggingface_hub nncf onnx onnxscript safetensors sklearn torch",
-    "server": "pytriton",
+    "server": "psutil pytriton",
 }
 
 

@@ -57,6 +57,9 @@ def counted(number: int, noun: str) -> str:
 @contextmanager
 def progress(doing: str, total: int) -> Iterator[Callable[[int], None]]:
     """Show a bar if stderr is a terminal, and give the function that advances it."""
+    if not sys.stderr.isatty():
+        yield lambda _: None
+        return
     with Progress(
         TextColumn(doing),
         BarColumn(),
@@ -64,7 +67,6 @@ def progress(doing: str, total: int) -> Iterator[Callable[[int], None]]:
         TimeRemainingColumn(),
         console=Console(stderr=True, soft_wrap=True),
         transient=True,
-        disable=not sys.stderr.isatty(),
         # Results scroll above the bar when they share its terminal. A pipe gets them untouched.
         redirect_stdout=sys.stdout.isatty(),
     ) as bar:
