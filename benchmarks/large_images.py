@@ -23,7 +23,7 @@ from PIL import Image
 
 from artunmasked.intake.decode import decode
 
-SCAN, STRIP, WEBP_SCAN = (20_000, 11_000), (800, 37_000), (16_383, 13_400)
+SCAN, STRIP = (20_000, 11_000), (800, 37_000)
 
 
 @dataclass(frozen=True)
@@ -52,8 +52,9 @@ CASES = {
     "scan.gif": Case(),
     "scan-1-bit.bmp": Case(),
     "scan.webp": Case((16_383, 6_000), {"effort": 2, "Q": 30}),
-    "scan-lossless.webp": Case(WEBP_SCAN, {"effort": 0, "lossless": True}),
-    "scan.avif": Case(options={"effort": 0, "bitdepth": 8}),
+    "scan-lossless.webp": Case((16_383, 13_400), {"effort": 0, "lossless": True}),
+    "scan.avif": Case(),
+    "photo.avif": Case((8064, 6048)),
     "scan-tiled.heic": Case(),
     "strip.jpg": Case(STRIP),
     "strip-progressive-444.jpg": Case(STRIP, {"interlace": True, "subsample_mode": "off"}),
@@ -61,9 +62,9 @@ CASES = {
     "strip.tif": Case(STRIP, {"compression": "deflate"}),
     "strip.gif": Case(STRIP),
     "strip.bmp": Case(STRIP),
-    "strip.avif": Case(STRIP, {"effort": 0, "bitdepth": 8}),
+    "strip.avif": Case(STRIP),
     "strip-tiled.heic": Case(STRIP),
-    "thread-rgba.png": Case((270, 1_000_000), {"compression": 1}, alpha=True),
+    "longest-rgba.png": Case((270, 1_000_000), {"compression": 1}, alpha=True),
 }
 
 
@@ -78,6 +79,8 @@ def make(path: Path, case: Case) -> None:
         pillow_heif.options.GRID_TILE_SIZE = 512  # as phones write it; one HEVC frame cannot be this large
         picture = pillow_heif.from_bytes("RGB", case.size, image.write_to_memory())
         picture.save(path, quality=30, enc_params={"preset": "ultrafast"})
+    elif path.suffix == ".avif":
+        Image.fromarray(image.numpy()).save(path, speed=10, quality=40)
     elif path.suffix == ".gif":
         Image.fromarray(image[0].numpy()).save(path, optimize=False)
     elif path.suffix == ".bmp":  # in full colour, the scan would be past the byte limit

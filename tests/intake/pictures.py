@@ -62,15 +62,30 @@ def refusal(data):
     return caught.value
 
 
-def _profile(space, connection, name, tag):
+def _profile(space, connection, tags):
+    start = 132 + 12 * len(tags)
+    table, content = struct.pack(">I", len(tags)), b""
+    for name, tag in tags.items():
+        table += struct.pack(">4sII", name, start + len(content), len(tag))
+        content += tag
     header = bytearray(SRGB[:128])
-    header[:4] = struct.pack(">I", 144 + len(tag))
+    header[:4] = struct.pack(">I", start + len(content))
     header[8:24] = b"\x02\x10\0\0prtr" + space + connection
-    return bytes(header) + struct.pack(">I4sII", 1, name, 144, len(tag)) + tag
+    return bytes(header) + table + content
+
+
+def wide_gamut_profile(blue_gamma=2.2):
+    """Adobe RGB's primaries and plain gamma curves."""
+    primaries = {b"r": (0.6097, 0.3111, 0.0195), b"g": (0.2053, 0.6257, 0.0609), b"b": (0.1492, 0.0632, 0.7446)}
+    tags = {}
+    for name, xyz in primaries.items():
+        tags[name + b"XYZ"] = struct.pack(">4s4x3i", b"XYZ ", *(round(value * 65536) for value in xyz))
+        tags[name + b"TRC"] = struct.pack(">4s4xIH2x", b"curv", 1, round((blue_gamma if name == b"b" else 2.2) * 256))
+    return _profile(b"RGB ", b"XYZ ", tags)
 
 
 def linear_grey_profile():
-    return _profile(b"GRAY", b"XYZ ", b"kTRC", b"curv" + bytes(8))
+    return _profile(b"GRAY", b"XYZ ", {b"kTRC": b"curv" + bytes(8)})
 
 
 def black_ink_profile():
@@ -78,4 +93,4 @@ def black_ink_profile():
     identity = struct.pack(">9i", 65536, 0, 0, 0, 65536, 0, 0, 0, 65536)
     table = b"".join(bytes([255 - ink[3], 128, 128]) for ink in itertools.product((0, 255), repeat=4))
     ramp = bytes(range(256))
-    return _profile(b"CMYK", b"Lab ", b"A2B0", b"mft1\0\0\0\0\4\3\2\0" + identity + ramp * 4 + table + ramp * 3)
+    return _profile(b"CMYK", b"Lab ", {b"A2B0": b"mft1\0\0\0\0\4\3\2\0" + identity + ramp * 4 + table + ramp * 3})

@@ -1,8 +1,10 @@
 """Colour profiles and transparency."""
 
+import io
+
 import numpy as np
 import pytest
-from PIL import Image, ImageDraw, PngImagePlugin
+from PIL import Image, ImageCms, ImageDraw, PngImagePlugin
 
 from artunmasked.intake.decode import decode
 from intake import pictures
@@ -26,6 +28,15 @@ def laid_on(background, image):
 def test_rgb_profile_is_converted(kind):
     data = encode(picture(), kind, icc_profile=pictures.RED_GREEN_SWAPPED)
     assert distance(decode(data).pixels, np.asarray(picture())[..., [1, 0, 2]]) < 3
+
+
+@pytest.mark.parametrize(("blue_gamma", "tolerance"), [(2.2, 0.5), (1.0, 0.05)])
+def test_wide_gamut_agrees_with_littlecms_whether_or_not_one_curve_describes_it(blue_gamma, tolerance):
+    profile = pictures.wide_gamut_profile(blue_gamma)
+    image = Image.fromarray(np.random.default_rng(0).integers(0, 256, (64, 96, 3), np.uint8))
+    wanted = ImageCms.profileToProfile(image, io.BytesIO(profile), io.BytesIO(pictures.SRGB))
+    assert distance(wanted, image) > 5
+    assert distance(decode(encode(image, "PNG", icc_profile=profile)).pixels, wanted) <= tolerance
 
 
 def test_srgb_profile_changes_nothing():

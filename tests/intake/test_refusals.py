@@ -3,6 +3,7 @@
 import random
 import struct
 
+import numpy as np
 import pytest
 from PIL import Image, ImageFile
 
@@ -10,7 +11,7 @@ from artunmasked.intake import containers
 from artunmasked.intake.decode import decode
 from artunmasked_client import ImageError
 from artunmasked_client.uploads import MAX_BYTES
-from intake.pictures import FORMATS, SRGB, encode, exif, picture, refusal
+from intake.pictures import FORMATS, SRGB, encode, encode_array, exif, picture, refusal
 
 pytestmark = pytest.mark.filterwarnings("error")
 VARIANTS = [
@@ -66,6 +67,10 @@ def test_damaged_pixels(kind, options):
     error = refusal(bytes(data))
     assert error.code == "corrupt"
     assert kind in error.message
+
+
+def test_a_tiff_of_endless_channels():
+    assert refusal(encode_array(np.zeros((4, 4, 500), np.uint8), ".tif", "multiband")).code == "corrupt"
 
 
 def test_a_jpeg_of_endless_scans():

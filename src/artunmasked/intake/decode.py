@@ -10,6 +10,7 @@ import numpy as np
 from artunmasked.arrays import Pixels
 from artunmasked.intake import colour
 from artunmasked.intake.formats import check_pixels, identify
+from artunmasked.intake.profiles import Samples
 from artunmasked.intake.readers import READERS, Raster
 from artunmasked_client.errors import ImageError
 from artunmasked_client.uploads import check_size
@@ -85,7 +86,7 @@ def _decode(raster: Raster) -> Decoded:
     return Decoded(np.ascontiguousarray(pixels), width, height)
 
 
-def _read_reduced(raster: Raster) -> colour.Samples:
+def _read_reduced(raster: Raster) -> Samples:
     """Convert and average the image a band of rows at a time. Part-filled blocks at the far edges are dropped."""
     factor = reduction(raster.width, raster.height)
     width, height = raster.width // factor, raster.height // factor

@@ -25,13 +25,14 @@ from numpy.typing import NDArray
 from PIL import BmpImagePlugin, GifImagePlugin, Image
 
 from artunmasked.intake import containers, interlace
-from artunmasked.intake.colour import CHANNELS, Samples, Space
 from artunmasked.intake.containers import Tag
 from artunmasked.intake.formats import Format, check_pixels
+from artunmasked.intake.profiles import CHANNELS, Samples, Space
 
 Fetch = Callable[[int, int], Samples]  # the first row and how many; called from top to bottom
 
-_MAX_INTERLACED_BYTES = 400 * 2**20
+_MAX_INTERLACED_BYTES = 256 * 2**20  # decoding it whole takes twice this
+_MAX_TIFF_CHANNELS = 16
 _MAX_DCT_FACTOR = 8
 # Encoders write about ten. Each is a pass over the whole image, so thousands in a small file would stall a worker.
 _MAX_JPEG_SCANS = 256
@@ -102,9 +103,12 @@ def _png(data: bytes) -> Raster:
         tags = containers.tiff_tags(exif[0].removeprefix(b"Exif\0\0"))
         raster = replace(raster, orientation=int(tags[Tag.ORIENTATION][0]))
     size = image.width * image.height * image.bands * np.dtype(_SAMPLE_TYPES[image.format]).itemsize
-    if not image.get_typeof("interlaced") or size <= _MAX_INTERLACED_BYTES:
+    if not image.get_typeof("interlaced"):
         return raster
-    return replace(raster, rows=lambda factor: _odd_rows(data) if factor > 1 else raster.rows(factor))
+    if size > _MAX_INTERLACED_BYTES:
+        return replace(raster, rows=lambda _: _odd_rows(data))
+    # Unless told to use memory, libvips would spill it to a temporary file.
+    return replace(raster, rows=lambda _: Rows(_fetcher(_load("png", data, memory=True))))
 
 
 def _odd_rows(data: bytes) -> Rows:
@@ -169,6 +173,8 @@ def _tiff(data: bytes) -> Raster:
         containers.tiff_tags(stored)[Tag.PHOTOMETRIC][0] = _TIFF_RGB
 
     image = _load("tiff", stored, unlimited=True)
+    if image.bands > _MAX_TIFF_CHANNELS:
+        raise ValueError("too many channels")
     raster = _streamed(image)
     space: Space = "LAB" if lab else raster.space
     if _TIFF_YCBCR in photometric and tags.get(Tag.COMPRESSION, [1])[0] not in _TIFF_JPEG:
