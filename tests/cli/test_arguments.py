@@ -67,7 +67,7 @@ def test_version(run):
 def test_help_needs_only_the_base_install():
     ended = on_base_install("--help")
     assert ended.returncode == 0
-    assert all(command in ended.stdout for command in ("index", "screen", "gallery", "serve"))
+    assert all(command in ended.stdout for command in ("index", "screen", "gallery", "serve", "export", "demo"))
 
 
 def test_a_missing_extra_is_named(tmp_path):
