@@ -112,9 +112,9 @@ class Connection:
     def _translate(self, error: InferenceServerException) -> ArtUnmaskedError:
         status, message = str(error.status()).removeprefix("StatusCode."), str(error.message())
         failure = protocol.failure_in(message)
-        if status == "UNAVAILABLE" and protocol.QUEUE_FULL in message:
-            return BusyError(f"the server at {self.address} is overloaded: send fewer uploads at once")
         if failure is not None:
+            if failure.code == BusyError.code:
+                return BusyError(failure.message)
             if status == "INVALID_ARGUMENT" and failure.code != protocol.BAD_REQUEST:
                 return ImageError(failure.code, failure.message)
             return ServerError(failure.message, failure.code)

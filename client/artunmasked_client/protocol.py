@@ -14,8 +14,6 @@ RESULT = "RESULT"
 
 # The code of a request that is malformed, as against a well-formed one that holds a bad image.
 BAD_REQUEST = "bad_request"
-# Triton's own words when it refuses a request for a full queue.
-QUEUE_FULL = "Exceeds maximum queue size"
 
 # A status message travels in a header, and gRPC drops a call whose headers pass 8 KB. Escaping can triple a byte.
 _MAX_MESSAGE_BYTES = 2000

@@ -15,7 +15,7 @@ from artunmasked_client import (
 )
 
 DOWN = ("UNAVAILABLE", "connection reset")
-FULL = ("UNAVAILABLE", "in ensemble 'screen', Exceeds maximum queue size")
+FULL = ("UNAVAILABLE", "in ensemble 'screen', artunmasked.busy: the server is overloaded")
 
 
 @pytest.fixture

@@ -1,14 +1,16 @@
 """The served models, through Triton's own client."""
 
+import io
 import json
 import queue
 
 import numpy as np
 import pytest
+from PIL import Image
 from tritonclient.grpc import InferenceServerException, InferInput
 from tritonclient.utils import np_to_triton_dtype, triton_to_np_dtype
 
-from artunmasked_client.protocol import QUEUE_FULL
+from artunmasked.runtime.network import NETWORKS
 from artunmasked_client.uploads import MAX_BYTES
 
 
@@ -102,11 +104,23 @@ def test_a_batched_network_gives_each_request_its_own_rows(triton, bundle):
         np.testing.assert_allclose(answer.as_numpy("features"), alone.as_numpy("features"), atol=1e-3)
 
 
-def test_a_full_queue_refuses(triton, image):
-    answers = all_at_once(triton, [("intake", [image])] * 2 + [("intake", [text("IMAGE", b"x")])] * 1000)
-    refusals = [one for one in answers[2:] if one.status() == "StatusCode.UNAVAILABLE"]
-    assert refusals
-    assert QUEUE_FULL in refusals[0].message()
+def test_a_backlog_is_refused_and_passes(triton, image):
+    slow = io.BytesIO()
+    Image.effect_noise((5000, 5000), 60).save(slow, "PNG", compress_level=1)  # holds intake while the rest queue up
+    calls = [("intake", [text("IMAGE", slow.getvalue())])] * 3 + [("screen", [text("IMAGE", b"x")])] * 400
+    errors = all_at_once(triton, calls)[3:]
+    refused = [error for error in errors if error.status() == "StatusCode.UNAVAILABLE"]
+    assert 0 < len(refused) <= len(errors) - 128
+    assert "artunmasked.busy: " in refused[0].message()
+    assert screen(triton, image)["verdict"] == "copy"
+
+
+@pytest.mark.parametrize("model", ["intake", *NETWORKS, "decide"])
+def test_no_batcher_has_a_queue_policy(triton, model):
+    """With one, Triton leaves an idle model waiting for up to half a second."""
+    batching = triton.get_model_config(model).config.dynamic_batching
+    assert not batching.HasField("default_queue_policy")
+    assert batching.priority_levels == 0
 
 
 MALFORMED = {

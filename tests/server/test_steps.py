@@ -17,7 +17,6 @@ from artunmasked.serving import batches, shared_memory
 from artunmasked.serving.errors import RequestError
 from artunmasked.serving.parcel import Parcel, pack, unpack
 from artunmasked.serving.settings import Settings
-from artunmasked_client import BusyError
 
 GEOMETRY = Geometry(square=168, tile=224, max_tiles=4)
 
@@ -61,17 +60,6 @@ def test_an_unexpected_failure_stays_with_its_request():
     assert (first, type(failed), last) == (4, ZeroDivisionError, 2)
 
 
-def test_overload_is_not_answered_with_more_calls():
-    calls = []
-
-    def busy(requests):
-        calls.append(requests)
-        raise BusyError("full")
-
-    assert [type(outcome) for outcome in batches.answer_each(busy, [1, 2])] == [BusyError, BusyError]
-    assert len(calls) == 1
-
-
 def test_a_batch_splits_into_parts_and_joins_again():
     batch = {"a": np.arange(5), "b": np.arange(10).reshape(5, 2)}
     parts = batches.split(batch, [2, 2, 2])
@@ -81,7 +69,7 @@ def test_a_batch_splits_into_parts_and_joins_again():
 
 @pytest.mark.parametrize("gallery", [None, Path(os.fsdecode(b'/caf\xe9 "100%41"'))], ids=["none", "odd"])
 def test_settings_reach_the_models_unchanged(gallery):
-    settings = Settings(bundle=Path("/模型"), engine="a,b,c", gallery=gallery)
+    settings = Settings(bundle=Path("/模型"), engine="a,b,c", gallery=gallery, metrics="127.0.0.1:2")
     assert "".join(settings.to_parameters().values()).isascii()
     assert Settings.from_parameters(settings.to_parameters()) == settings
 

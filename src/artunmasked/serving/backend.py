@@ -34,8 +34,9 @@ class Model(ABC):
 
     def execute(self, requests: list[Request]) -> list[Response]:
         """Triton calls this with the requests that it has batched."""
-        outcomes = answer_each(self.answer, [arrays_of(request.inputs()) for request in requests])
-        return [self._respond(outcome) for outcome in outcomes]
+        # The outcomes get no name: an error's traceback leads back to this frame, and the cycle would keep a
+        # refused upload in memory until the next full collection.
+        return list(map(self._respond, answer_each(self.answer, [arrays_of(each.inputs()) for each in requests])))
 
     @abstractmethod
     def load(self) -> None:

@@ -6,7 +6,6 @@ from typing import TypeVar
 import numpy as np
 
 from artunmasked.arrays import Tensors
-from artunmasked_client import BusyError
 
 Asked = TypeVar("Asked")
 Answer = TypeVar("Answer")
@@ -37,7 +36,6 @@ def answer_each(
     try:
         return answer(requests)
     except Exception as error:
-        # Overload is no one request's fault, and more calls would add to it.
-        if len(requests) == 1 or isinstance(error, BusyError):
-            return [error] * len(requests)
+        if len(requests) == 1:
+            return [error]
     return [outcome for request in requests for outcome in answer_each(answer, [request])]

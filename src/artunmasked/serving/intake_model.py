@@ -9,8 +9,10 @@ from artunmasked.arrays import Tensors
 from artunmasked.intake.prepare import prepare
 from artunmasked.serving import shared_memory
 from artunmasked.serving.backend import Model
+from artunmasked.serving.backlog import Backlog
 from artunmasked.serving.errors import RequestError
 from artunmasked.serving.parcel import Parcel, pack
+from artunmasked_client import BusyError
 from artunmasked_client.protocol import IMAGE, SOURCE, UPLOADER
 from artunmasked_client.uploads import check_size
 
@@ -23,17 +25,20 @@ class IntakeModel(Model):
 
     def load(self) -> None:
         self._geometry = self.bundle.manifest.geometry
+        self._backlog = Backlog(self.settings.metrics, int(self.parameters["max_waiting"]))
 
     def answer(self, requests: Sequence[Tensors]) -> list[Tensors]:
         return [self._take_in(request) for request in requests]
 
     def _take_in(self, request: Tensors) -> Tensors:
-        source, uploader = _text(request, SOURCE), _text(request, UPLOADER)
         data = request[IMAGE].item()
         if len(data) > _LARGE_BYTES:
             with contextlib.suppress(OSError):  # a kernel that cannot free pages costs memory, not the result
                 shared_memory.release(shared_memory.own_region(), data)
         check_size(len(data))
+        source, uploader = _text(request, SOURCE), _text(request, UPLOADER)
+        if self._backlog.is_full():
+            raise BusyError("the server is overloaded: try again later, or send fewer uploads at once")
         upload = prepare(data, self._geometry)
         parcel = pack(Parcel(source=source, uploader=uploader, upload=upload))
         return {"parcel": parcel[np.newaxis], "square": upload.square[np.newaxis], "tile": upload.tiles[:1]}

@@ -29,6 +29,11 @@ def die_with_parent() -> None:
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
 
 
+def _lead_a_group() -> None:
+    os.setpgrp()
+    die_with_parent()
+
+
 def remove_traces(folder: Path) -> None:
     """Remove a server's folder, and the shared memory that is named after it."""
     for region in Path("/dev/shm").glob(f"{folder.name}*"):
@@ -44,7 +49,10 @@ def keep(supervisor: int, command: list[str]) -> int:
         signal.signal(number, lambda received, _: signals.append(received))
     # Triton's orphaned workers become our children, so that we can wait until they have gone.
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    triton = subprocess.Popen(command, start_new_session=True, preexec_fn=die_with_parent)
+    # Ctrl-C, or a kill of the supervisor's whole group, must leave us to do our work. Groups, not sessions: Linux
+    # shares the CPU out by session, so a new one would escape the priority that the supervisor was given.
+    os.setpgrp()
+    triton = subprocess.Popen(command, preexec_fn=_lead_a_group)
     while triton.poll() is None and os.getppid() == supervisor and not signals:
         time.sleep(_POLL_SECONDS)
     triton.terminate()

@@ -33,7 +33,6 @@ class TritonProcess:
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             errors="replace",
-            start_new_session=True,  # so that Ctrl-C, or a kill of our whole group, leaves it to do its work
         )
         self._watched: dict[psutil.Process, str] = {}
         self._last_lines: deque[str] = deque(maxlen=_LINES_KEPT)

@@ -9,8 +9,7 @@ from artunmasked.arrays import Tensors
 from artunmasked.bundle import NetworkSpec
 from artunmasked.serving import batches
 from artunmasked.serving.backend import arrays_of, tensors_of
-from artunmasked_client import ArtUnmaskedError, BusyError
-from artunmasked_client.protocol import QUEUE_FULL
+from artunmasked_client import ArtUnmaskedError
 
 
 class RemoteNetwork:
@@ -32,7 +31,5 @@ class RemoteNetwork:
             model_name=self._name, inputs=tensors_of(inputs), requested_output_names=list(self._spec.outputs)
         ).exec()
         if response.has_error():
-            # The status code does not survive this kind of call, so the message has to tell.
-            message = response.error().message()
-            raise (BusyError if QUEUE_FULL in message else ArtUnmaskedError)(f"{self._name}: {message}")
+            raise ArtUnmaskedError(f"the call to {self._name} failed: {response.error().message()}")
         return arrays_of(response.output_tensors())

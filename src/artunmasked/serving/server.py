@@ -37,12 +37,15 @@ class Server:
         self, bundle: Bundle, gallery: Path | str | None = None, *, port: int | None = None, engine: str = "auto"
     ) -> None:
         self._bundle = bundle
-        self._settings = Settings(
-            bundle=bundle.folder, engine=engine, gallery=None if gallery is None else Path(gallery).absolute()
-        )
         self.port = ports.free_port() if port is None else port
         self.address = f"{ports.HOST}:{self.port}"
-        self.metrics_url = f"http://{ports.HOST}:{self.port + 1}/metrics"
+        self._settings = Settings(
+            bundle=bundle.folder,
+            engine=engine,
+            gallery=None if gallery is None else Path(gallery).absolute(),
+            metrics=f"{ports.HOST}:{self.port + 1}",
+        )
+        self.metrics_url = f"http://{self._settings.metrics}/metrics"
 
     @property
     def pid(self) -> int:

@@ -1,0 +1,45 @@
+"""How many uploads are waiting anywhere in the server, so that intake can refuse more.
+
+Triton's own bound, `max_queue_size`, cannot be used. A batcher with any queue policy is not woken when its model
+falls idle, and sleeps for up to half a second with work waiting (seen in 2.51). One bound at the door is also
+kinder: no upload is refused after work has been spent on it.
+"""
+
+import http.client
+import math
+import re
+import time
+
+from artunmasked.runtime.network import NETWORKS
+
+_PENDING = re.compile(r'^nv_inference_pending_request_count\{.*?model="(\w+)".*\} (\S+)$', re.MULTILINE)
+_FRESH_SECONDS = 0.1
+
+
+class Backlog:
+    """Reads the length of every queue from the server's own metrics."""
+
+    def __init__(self, metrics_address: str, most: int) -> None:
+        self._metrics = http.client.HTTPConnection(metrics_address, timeout=1)
+        self._most = most
+        self._had_room_at = -math.inf
+
+    def is_full(self) -> bool:
+        """Return whether as many uploads wait as may. That there was room is believed for a moment."""
+        if time.monotonic() - self._had_room_at < _FRESH_SECONDS:
+            return False
+        if self._waiting() >= self._most:
+            return True
+        self._had_room_at = time.monotonic()
+        return False
+
+    def _waiting(self) -> float:
+        try:
+            self._metrics.request("GET", "/metrics")
+            text = self._metrics.getresponse().read().decode()
+        except (OSError, http.client.HTTPException):
+            self._metrics.close()  # the next request connects again; screening goes on without metrics
+            return 0
+        pending = {model: float(count) for model, count in _PENDING.findall(text)}
+        # An upload waits for the networks side by side, and is counted once.
+        return pending.get("intake", 0) + max(pending.get(name, 0) for name in NETWORKS) + pending.get("decide", 0)
