@@ -41,7 +41,7 @@ class UnreachableError(ServerError):
 
 
 class BusyError(ServerError):
-    """The server's queues are full."""
+    """The server has as many uploads waiting as it allows."""
 
     code = "busy"
 

@@ -4,6 +4,7 @@ import dataclasses
 import mmap
 import os
 import struct
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -17,6 +18,7 @@ from artunmasked.serving import batches, shared_memory
 from artunmasked.serving.errors import RequestError
 from artunmasked.serving.parcel import Parcel, pack, unpack
 from artunmasked.serving.settings import Settings
+from artunmasked.serving.worker_python import mirror_this_python
 
 GEOMETRY = Geometry(square=168, tile=224, max_tiles=4)
 
@@ -89,3 +91,12 @@ def test_releasing_a_region_frees_the_upload_and_keeps_the_rest():
         left = region.read_bytes()
     assert left.startswith(head)
     assert left[len(head) + len(upload) :].startswith(tail)
+
+
+@pytest.mark.usefixtures("triton_installed")
+def test_an_isolated_worker_imports_what_this_process_can(tmp_path, monkeypatch):
+    (tmp_path / "é").mkdir()
+    (tmp_path / "é/only_on_our_path.py").touch()
+    monkeypatch.syspath_prepend(tmp_path / "é")
+    python = mirror_this_python(tmp_path / "python") / "python3"
+    subprocess.run([python, "-I", "-c", "import artunmasked, msgspec, only_on_our_path"], check=True)

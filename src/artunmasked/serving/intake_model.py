@@ -8,9 +8,10 @@ import numpy as np
 from artunmasked.arrays import Tensors
 from artunmasked.intake.prepare import prepare
 from artunmasked.serving import shared_memory
-from artunmasked.serving.backend import Model
+from artunmasked.serving.backend import Model, Request, Response
 from artunmasked.serving.backlog import Backlog
 from artunmasked.serving.errors import RequestError
+from artunmasked.serving.heap import Heap
 from artunmasked.serving.parcel import Parcel, pack
 from artunmasked_client import BusyError
 from artunmasked_client.protocol import IMAGE, SOURCE, UPLOADER
@@ -26,6 +27,12 @@ class IntakeModel(Model):
     def load(self) -> None:
         self._geometry = self.bundle.manifest.geometry
         self._backlog = Backlog(self.settings.metrics, int(self.parameters["max_waiting"]))
+        self._heap = Heap()
+
+    def execute(self, requests: list[Request]) -> list[Response]:
+        responses = super().execute(requests)
+        self._heap.trim()  # only now has the error of a failed decode let go of its pixels
+        return responses
 
     def answer(self, requests: Sequence[Tensors]) -> list[Tensors]:
         return [self._take_in(request) for request in requests]

@@ -17,7 +17,9 @@ from artunmasked_client import ArtUnmaskedError
 
 def settle(requested: Settings) -> Settings:
     """Return the settings with a definite engine, or raise `ServeError` if they cannot be served."""
-    command = [sys.executable, "-c", f"import {__name__} as p; p.main()", json.dumps(requested.to_parameters())]
+    # Our own import path: `-c` would add the working folder, which may be full of other people's uploads.
+    script = f"import sys; sys.path[:] = {sys.path!a}; from {__name__} import main; main()"
+    command = [sys.executable, "-c", script, json.dumps(requested.to_parameters())]
     run = subprocess.run(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, errors="replace")
     if run.returncode != 0:
         raise ServeError(f"checking the bundle and the gallery ended with status {run.returncode}")
