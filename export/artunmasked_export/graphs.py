@@ -1,5 +1,6 @@
 """From PyTorch networks to ONNX graphs with a dynamic batch."""
 
+import ast
 import logging
 import warnings
 from collections.abc import Iterable
@@ -34,7 +35,10 @@ def export_graph(network: nn.Module, example: dict[str, Tensor], outputs: list[s
         raise RuntimeError("the exporter returned no graph")
     model = program.model_proto
     for node in model.graph.node:
-        del node.metadata_props[:]  # stack traces, which name the exporting machine's folders
+        # Name each node for the layer that it came from. The rest of its metadata names the exporting machine's folders.
+        scopes = next((entry.value for entry in node.metadata_props if entry.key == "pkg.torch.onnx.name_scopes"), "[]")
+        node.name = "/".join([*ast.literal_eval(scopes)[-2:-1], node.name])
+        del node.metadata_props[:]
     onnx.save(model, path)
 
 

@@ -53,9 +53,14 @@ COMPACT = Preset(
     detector_head=WEIGHTS / "compact-detector.safetensors",
     max_tiles=3,
     policy=Policy(
-        detection=DetectionPolicy(human_below=0.3, ai_from=0.9, more_tiles_from=0.7),
+        detection=DetectionPolicy(human_below=0.3, ai_from=0.9, more_tiles_from=0.7, more_tiles_below=0.95),
         matching=MatchingPolicy(
-            candidates=10, min_support=0.1, min_correlation=0.3, copy_from=0.7, min_structure=0.4, imitation_from=0.5
+            candidates=10,
+            min_support=0.06,
+            min_correlation=0.5,
+            min_structure=0.35,
+            copy_from=0.82,
+            imitation_from=0.52,
         ),
     ),
 )

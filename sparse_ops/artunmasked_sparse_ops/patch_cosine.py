@@ -31,12 +31,12 @@ def aligned_cosines(query: Floats, reference: Floats, weights: Floats) -> Cosine
     )
 
 
-def mutual_best_matches(query: Floats, reference: Floats) -> tuple[NDArray[np.intp], Floats]:
-    """Return each query patch's most similar reference patch, or -1 where that one prefers another, and its cosine.
+def soft_mutual_matches(query: Floats, reference: Floats, temperature: float) -> Floats:
+    """Return how firmly each two patches choose each other, from 0 to 1: [pairs, query patches, reference patches].
 
-    `query` may hold a single grid, to be compared with every reference. Ties go to the lower index.
+    It is the geometric mean of the cosines' softmax in each direction, so a patch of sky that suits many counts
+    for little. Either side may hold a single grid, to be compared with every one of the other's.
     """
-    cosines = query @ reference.swapaxes(-1, -2)  # [pairs, query patches, reference patches]
-    forward, backward = cosines.argmax(axis=2), cosines.argmax(axis=1)
-    mutual = np.take_along_axis(backward, forward, axis=1) == np.arange(cosines.shape[1])
-    return np.where(mutual, forward, -1), cosines.max(axis=2)
+    odds = np.exp((query @ reference.swapaxes(-1, -2) - 1) / np.float32(temperature))
+    odds /= np.sqrt(odds.sum(axis=2, keepdims=True)) * np.sqrt(odds.sum(axis=1, keepdims=True))
+    return np.asarray(odds, np.float32)

@@ -54,17 +54,18 @@ class DetectionPolicy(msgspec.Struct, frozen=True, kw_only=True):
 
     human_below: float
     ai_from: float
-    more_tiles_from: float
+    more_tiles_from: float  # a first tile that scores between these two is a close call
+    more_tiles_below: float
 
 
 class MatchingPolicy(msgspec.Struct, frozen=True, kw_only=True):
     """Thresholds of the matching cascade, in the order that a candidate meets them."""
 
     candidates: int  # nearest works to look at
-    min_support: float  # share of patches that agree on one layout
+    min_support: float  # of the patches for their best layout
     min_correlation: float  # of the two images once lined up, at the coarsest scale
+    min_structure: float  # agreement in shading
     copy_from: float  # agreement in fine detail
-    min_structure: float  # agreement in the direction of edges
     imitation_from: float  # structure and mean patch cosine together
 
 

@@ -18,7 +18,7 @@ app = typer.Typer(no_args_is_help=True, help="Look after a gallery.")
 def encoder_of(bundle: Path | None) -> "Encoder":
     """Load the encoder of the bundle that was asked for, or of the default one."""
     from artunmasked import load_encoder
-    from artunmasked.cli.bundles import find_bundle
+    from artunmasked.default_bundle import find_bundle
 
     return load_encoder(find_bundle(bundle))
 

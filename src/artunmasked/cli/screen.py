@@ -81,6 +81,6 @@ def _in_process(stack: ExitStack, gallery: Path | None, bundle: Path | None) -> 
                 terminal.note(f"The gallery {gallery} is empty, so nothing will match.")
 
     from artunmasked import Screener
-    from artunmasked.cli.bundles import find_bundle
+    from artunmasked.default_bundle import find_bundle
 
     return stack.enter_context(Screener(gallery, find_bundle(bundle))).screen_many

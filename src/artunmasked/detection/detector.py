@@ -1,4 +1,4 @@
-"""The detection stage: one tile for every upload, and more before anything near an accusation."""
+"""The detection stage: one tile for every upload, and more where an accusation is a close call."""
 
 from collections.abc import Sequence
 
@@ -31,7 +31,8 @@ class Detector:
         wanted = [
             (row, tile)
             for row, case in enumerate(cases)
-            if reasons[row] is None and probabilities[row] >= self._policy.more_tiles_from
+            if reasons[row] is None
+            and self._policy.more_tiles_from <= probabilities[row] < self._policy.more_tiles_below
             for tile in range(1, len(case.upload.tiles))
         ]
         if wanted:

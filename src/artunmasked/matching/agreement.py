@@ -1,8 +1,11 @@
 """How far two images agree, once one lies over the other.
 
-Both measures are taken cell by cell and only where there is something to see, so that a shared margin, frame
-or watermark cannot carry a pair, and a caption cannot sink one.
+Both measures are taken cell by cell, only where there is something to see, and in the region that agrees least:
+the whole, the centre, or what lies away from an empty ground. So a shared frame, outline or watermark cannot carry
+a pair, and a caption cannot sink one.
 """
+
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -12,52 +15,81 @@ from artunmasked.intake import views
 from artunmasked.matching.align import blur, grey
 from artunmasked.matching.overlay import Overlay
 
-CELLS = 12
+_CELLS = 12
 _LEAST_CELLS = 6
-_MARGIN = 2  # cells along each edge, where frames and mounts are
-# A cell whose signal is under this many grey levels holds codec noise, not a picture.
-_FAINTEST_DETAIL = 0.35
-_FAINTEST_EDGE = 0.25
+_MARGIN = 1 / 6  # along each edge, where frames and mounts are
+_STRONG_SHARE = 0.25
 _THUMBNAIL = 48
-_THUMBNAIL_LEVELS = 8
+# In grey levels. A fainter signal is codec noise, not a picture.
+_FAINTEST = 0.25
+_EMPTY_RANGE = 2
+_SAME_COLOUR = 8
 
 
-def by_cell(values: Floats, cells: int = CELLS) -> Floats:
+class _Cells(NamedTuple):
+    correlation: Floats
+    reference_energy: Floats
+
+
+def by_cell(values: Floats, cells: int = _CELLS) -> Floats:
     """Return the mean of each cell of a grid."""
     return np.asarray(cv2.resize(values, (cells, cells), interpolation=cv2.INTER_AREA), np.float32)
 
 
-def detail_agreement(pair: Overlay) -> float:
-    """Return the typical correlation of fine detail: near 1 for the same pixels, however they were re-encoded."""
-    first, second = (blur(image, 0.7) - blur(image, 1.6) for image in map(grey, (pair.upload, pair.reference)))
-    return _typical_correlation(first[..., None], second[..., None], pair.shared, _FAINTEST_DETAIL, quantile=0.4)
-
-
 def structure_agreement(pair: Overlay) -> float:
-    """Return the typical correlation of shading: high wherever the same shapes stand, whoever painted them."""
-
-    def slopes(pixels: Pixels) -> Floats:
-        return np.stack(np.gradient(blur(grey(pixels), 1.0)), axis=-1)
-
-    return _typical_correlation(slopes(pair.upload), slopes(pair.reference), pair.shared, _FAINTEST_EDGE, quantile=0.4)
+    """Return the correlation of shading that most cells reach: high if the same shapes stand, whoever painted them."""
+    first, second = (np.stack(np.gradient(blur(grey(image), 1.0)), axis=-1) for image in (pair.upload, pair.reference))
+    return min((float(np.quantile(cells.correlation, 0.4)) for cells in _regions(first, second, pair)), default=0.0)
 
 
-def same_colours(upload: Pixels, reference: Pixels) -> bool:
-    """Return whether two whole images differ nowhere, seen small. A colour field has no detail to go by."""
+def detail_agreement(pair: Overlay) -> float:
+    """Return the correlation of fine detail where the reference has most: near 1 for the same pixels.
+
+    Compression erases faint detail and keeps the strong. Painting again changes both.
+    """
+
+    def where_strong(cells: _Cells) -> float:
+        count = max(_LEAST_CELLS, round(_STRONG_SHARE * len(cells.correlation)))
+        return float(np.median(cells.correlation[np.argsort(-cells.reference_energy)[:count]]))
+
+    return min(map(where_strong, _regions(_fine(pair.upload), _fine(pair.reference), pair)), default=0.0)
+
+
+def same_colour_field(upload: Pixels, reference: Pixels) -> bool:
+    """Return whether the reference has no detail to go by, and the upload differs from it nowhere when seen small."""
     first, second = (views.resize(image, _THUMBNAIL, _THUMBNAIL).astype(np.float32) for image in (upload, reference))
     difference, spread = np.abs(first - second), np.abs(second - second.mean(axis=(0, 1)))
-    return bool(difference.max() <= _THUMBNAIL_LEVELS and difference.mean() <= 0.1 * spread.mean())
+    if difference.max() > _SAME_COLOUR or difference.mean() > 0.1 * spread.mean():
+        return False
+    return bool(_fine(reference).std() < 2 * _FAINTEST)
 
 
-def _typical_correlation(first: Floats, second: Floats, shared: np.ndarray, faintest: float, quantile: float) -> float:
-    """Correlate [height, width, channels] signals in each cell; return a quantile over all cells or the central ones."""
-    product, first_energy, second_energy = (
-        by_cell((a * b).sum(axis=-1) * shared) for a, b in ((first, second), (first, first), (second, second))
-    )
-    correlation = product / np.sqrt(first_energy * second_energy + faintest**4 / 100)
-    telling = (by_cell(shared.astype(np.float32)) > 0.9) & (np.maximum(first_energy, second_energy) > faintest**2)
-    if telling.sum() < _LEAST_CELLS:
-        return 0.0
-    centre = (slice(_MARGIN, -_MARGIN),) * 2
-    regions = correlation[telling], correlation[centre][telling[centre]]
-    return min(float(np.quantile(cells, quantile)) for cells in regions if len(cells))
+def _fine(pixels: Pixels) -> Floats:
+    luminance = grey(pixels)
+    return (blur(luminance, 0.7) - blur(luminance, 1.6))[..., None]
+
+
+def _regions(first: Floats, second: Floats, pair: Overlay) -> list[_Cells]:
+    """Correlate [height, width, channels] signals by cell, in each region that has enough cells to go by."""
+    products = [(a * b).sum(axis=-1) for a, b in ((first, second), (first, first), (second, second))]
+
+    def cells_in(region: np.ndarray) -> _Cells:
+        product, first_energy, second_energy = (by_cell(values * region) for values in products)
+        correlation = product / np.sqrt(first_energy * second_energy + _FAINTEST**4 / 100)
+        telling = (np.maximum(first_energy, second_energy) > _FAINTEST**2) & (by_cell(region.astype(np.float32)) >= 0.5)
+        return _Cells(correlation[telling], second_energy[telling])
+
+    centre = np.zeros_like(pair.shared)
+    top, left = (round(_MARGIN * side) for side in centre.shape)
+    centre[top:-top, left:-left] = True
+    regions = [cells_in(pair.shared & region) for region in (True, centre, _away_from_empty_ground(pair))]
+    return [cells for cells in regions if len(cells.correlation) >= _LEAST_CELLS]
+
+
+def _away_from_empty_ground(pair: Overlay) -> np.ndarray:
+    """Leave out the outline that two fans, plates or ovals share when each is shown on a plain ground."""
+    step = max(1, round(pair.shared.size**0.5 / 96))
+    near, far = (np.ones((2 * reach * step + 1,) * 2, np.uint8) for reach in (2, 6))
+    first, second = (cv2.morphologyEx(grey(image), cv2.MORPH_GRADIENT, near) for image in (pair.upload, pair.reference))
+    empty = np.maximum(first, second) <= _EMPTY_RANGE
+    return np.asarray(cv2.dilate(empty.astype(np.uint8), far) == 0)

@@ -13,12 +13,13 @@ from artunmasked.runtime.network import Network
 
 # A sketch is the strongest axes of each patch token, at a byte each: enough to line two pictures up without
 # running the embedder on the reference.
-_SKETCH_AXES = 48
+_SKETCH_AXES = 64
 
 
 def sketch_tokens(tokens: Floats) -> Floats:
-    """Cut tokens down to what a sketch keeps."""
-    return unit(tokens[..., :_SKETCH_AXES])
+    """Cut tokens down to what a sketch keeps, less their mean: what all of a picture's patches share is its style."""
+    kept = tokens[..., :_SKETCH_AXES]
+    return unit(kept - kept.mean(axis=-2, keepdims=True))
 
 
 def read_sketch(sketch: bytes) -> Floats:

@@ -39,10 +39,10 @@ class Matcher:
         ]
         return sorted(matches, key=lambda match: (match.relation != "copy", -match.score))
 
-    def _relation(self, case: Case, candidate: Candidate, layout: Layout | None) -> tuple[Relation, float] | None:
+    def _relation(self, case: Case, candidate: Candidate, layout: Layout) -> tuple[Relation, float] | None:
         if candidate.sha256 == case.upload.sha256:
             return "copy", 1.0
-        if layout is None or layout.support < self._policy.min_support:
+        if layout.support < self._policy.min_support:
             return None
         if (reference := self._gallery.rendition(candidate.key)) is None:
             return None

@@ -6,7 +6,7 @@ import numpy as np
 
 from artunmasked.arrays import Pixels
 from artunmasked.bundle import MatchingPolicy
-from artunmasked.matching.agreement import by_cell, detail_agreement, same_colours, structure_agreement
+from artunmasked.matching.agreement import by_cell, detail_agreement, same_colour_field, structure_agreement
 from artunmasked.matching.align import refine
 from artunmasked.matching.encoder import WorkEncoder
 from artunmasked.matching.overlay import Overlay, overlay
@@ -14,7 +14,7 @@ from artunmasked_client.results import Relation
 from artunmasked_sparse_ops import aligned_cosines
 
 # Sides of the canvas, in pixels. Shapes survive repainting at the first two; only the same pixels agree at the last.
-_COARSE, _STRUCTURE, _DETAIL = 48, 96, 288
+_COARSE, _STRUCTURE, _DETAIL = 48, 96, 200
 
 
 def line_up(upload: Pixels, reference: Pixels, guess: np.ndarray, min_correlation: float) -> np.ndarray | None:
@@ -47,7 +47,7 @@ def verify(
     upload: Pixels, reference: Pixels, guess: np.ndarray, encoder: WorkEncoder, policy: MatchingPolicy
 ) -> tuple[Relation, float] | None:
     """Return the relation between two overviews and the agreement that it rests on, or None if they have none."""
-    if same_colours(upload, reference):
+    if same_colour_field(upload, reference):
         return "copy", 1.0
     transform = line_up(upload, reference, guess, policy.min_correlation)
     if transform is None or (pair := overlay(upload, reference, transform, _STRUCTURE)) is None:

@@ -1,0 +1,51 @@
+"""The memory of `artunmasked serve`, Triton and its workers together, over a long run of uploads."""
+
+import itertools
+import subprocess
+import sys
+import time
+from collections import Counter
+from pathlib import Path
+
+import psutil
+import typer
+from setting import files_below, indexed, machine
+
+from artunmasked.default_bundle import find_bundle
+from artunmasked.serving.ports import free_port
+from artunmasked_client import Client
+
+
+def megabytes(root: psutil.Process) -> tuple[int, int]:
+    """Return the tree's PSS, which counts a shared page once, and its RSS, which counts it in every process."""
+    usage = [process.memory_full_info() for process in (root, *root.children(recursive=True))]
+    return sum(part.pss for part in usage) // 10**6, sum(part.rss for part in usage) // 10**6
+
+
+def main(works: Path, uploads: Path, bundle: Path | None = None, count: int = 5000) -> None:
+    """Index WORKS, then screen UPLOADS round and round, with one upload in twenty taken from WORKS."""
+    models, references, port = find_bundle(bundle), files_below(works), free_port()
+    matching, others = itertools.cycle(references), itertools.cycle(files_below(uploads))
+    files = (next(others if index % 20 else matching) for index in range(count))
+    print(machine())
+    with indexed(models, references) as gallery, Client(f"127.0.0.1:{port}") as client:
+        options = ["--gallery", str(gallery), "--bundle", str(models.folder), "--port", str(port)]
+        with subprocess.Popen([sys.executable, "-m", "artunmasked", "serve", *options]) as server:
+            try:
+                while not client.ready():
+                    if server.poll() is not None:
+                        raise SystemExit("the server did not start")
+                    time.sleep(1)
+                verdicts, start = Counter[str](), time.perf_counter()
+                for done, result in enumerate(client.screen_many(files), 1):
+                    verdicts[result.verdict] += 1
+                    if done % max(1, count // 10) == 0:
+                        pss, rss = megabytes(psutil.Process(server.pid))
+                        print(f"after {done:5} uploads: PSS {pss} MB, RSS {rss} MB", flush=True)
+                print(f"{count / (time.perf_counter() - start):.2f} a second; verdicts: {dict(verdicts)}")
+            finally:
+                server.terminate()
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,34 @@
+"""What the benchmarks share: their images, a gallery of them, and a line that says where they ran."""
+
+import contextlib
+import platform
+import tempfile
+from collections.abc import Iterator
+from importlib.metadata import version
+from pathlib import Path
+
+from artunmasked import load_encoder
+from artunmasked.bundle import Bundle
+from artunmasked.gallery import Gallery, NewWork, index_works
+from artunmasked.runtime.on_openvino import describe_cpu
+from artunmasked.runtime.rows import usable_cores
+
+
+def files_below(*folders: Path) -> list[Path]:
+    return [path for folder in folders for path in sorted(folder.rglob("*")) if path.is_file()]
+
+
+@contextlib.contextmanager
+def indexed(bundle: Bundle, works: list[Path]) -> Iterator[Path]:
+    """Yield a temporary gallery in which each work's id is its path."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "gallery")
+        with Gallery.open(path, fingerprint=bundle.manifest.fingerprint, create=True) as gallery:
+            new = (NewWork(str(work), work.parent.name, work) for work in works)
+            list(index_works(gallery, load_encoder(bundle), new))
+        yield path
+
+
+def machine() -> str:
+    libraries = ", ".join(f"{name} {version(name)}" for name in ("openvino", "onnxruntime"))
+    return f"{usable_cores()} cores of {describe_cpu()}; Python {platform.python_version()}, {libraries}"

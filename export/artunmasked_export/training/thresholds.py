@@ -1,0 +1,40 @@
+"""Set the detector's labels from scores on sources that it had not seen."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from artunmasked.arrays import Floats
+from artunmasked.bundle import DetectionPolicy
+from artunmasked_export.training.detector import balance
+from artunmasked_export.training.samples import Sample
+
+# Half of the 1% that we hold ourselves to: the next source may be harder than those that were held out.
+FALSE_ACCUSATIONS = 0.005
+FALSE_CLEARANCES = 0.10
+# In log-odds: about as far as further tiles move a score.
+_CLOSE = 0.5
+
+
+def fit_thresholds(logits: Floats, samples: Sequence[Sample]) -> DetectionPolicy:
+    """Return thresholds that wrongly accuse, and wrongly clear, the stated shares of images."""
+    generated, weights = np.array([sample.generated for sample in samples]), balance(samples)
+
+    def quantile(members: np.ndarray, share: float) -> float:
+        order = np.argsort(logits[members])
+        cumulative = np.cumsum(weights[members][order])
+        return float(logits[members][order][np.searchsorted(cumulative, share * cumulative[-1])])
+
+    def probability(logit: float) -> float:
+        return round(1 / (1 + math.exp(-logit)), 3)
+
+    # Neither label may go against the odds, however well the classes separate.
+    ai = max(0.0, quantile(~generated, 1 - FALSE_ACCUSATIONS))
+    human = min(0.0, quantile(generated, FALSE_CLEARANCES))
+    return DetectionPolicy(
+        human_below=probability(human),
+        ai_from=probability(ai),
+        more_tiles_from=probability(ai - _CLOSE),
+        more_tiles_below=probability(ai + _CLOSE),
+    )

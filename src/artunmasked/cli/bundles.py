@@ -1,3 +1,0 @@
-from artunmasked.default_bundle import find_bundle
-
-__all__ = ["find_bundle"]

@@ -1,0 +1,57 @@
+"""The cascade's logic, on networks whose answers the test chooses."""
+
+import numpy as np
+import pytest
+
+from artunmasked.bundle import DetectionPolicy, Geometry
+from artunmasked.case import Case
+from artunmasked.decision import verdict
+from artunmasked.detection.detector import Detector
+from artunmasked.intake.prepare import Prepared
+from artunmasked_client import AiAssessment, Match
+
+POLICY = DetectionPolicy(human_below=0.3, ai_from=0.9, more_tiles_from=0.8, more_tiles_below=0.95)
+NETWORKS = {
+    # A tile's one pixel is its logit plus 10, and an image's logit is the mean of its tiles'.
+    "tile_encoder": lambda batch: {"features": batch["pixels"].reshape(-1, 1) - 10.0},
+    "aggregator": lambda batch: {"logit": batch["features"].sum(axis=1) / batch["mask"].sum(axis=1, keepdims=True)},
+}
+
+
+def case(*logits, side=500, blank=False):
+    tiles = np.array(logits).reshape(-1, 1, 1, 1) + 10
+    upload = Prepared(sha256="", width=900, height=side, blank=blank, overview=None, square=None, tiles=tiles)
+    return Case(source="", uploader=None, upload=upload, embedding=np.zeros(1), patches=None, first_tile=logits[:1])
+
+
+def assess(*cases):
+    return Detector(NETWORKS, Geometry(square=168, tile=224, max_tiles=3), POLICY).assess(cases)
+
+
+def test_only_close_calls_get_more_tiles():
+    results = assess(case(-3, 9, 9), case(2, 4, 3), case(0, 9, 9), case(5, -9, -9), case(2.5, -4), case(2.5))
+    assert [(result.label, result.tiles) for result in results] == [
+        ("human", 1),
+        ("ai", 3),
+        ("uncertain", 1),
+        ("ai", 1),
+        ("uncertain", 2),
+        ("ai", 1),
+    ]
+    assert results[1].probability == pytest.approx(1 / (1 + np.exp(-3)), abs=1e-4)
+
+
+@pytest.mark.parametrize("logit", [-9, 9])
+def test_what_cannot_be_judged_is_uncertain_with_the_reason(logit):
+    small, blank = assess(case(logit, side=223), case(logit, blank=True))
+    assert (small.label, blank.label) == ("uncertain", "uncertain")
+    assert "too small" in small.reason
+    assert "blank" in blank.reason
+
+
+def test_another_artists_work_sets_the_verdict_and_ones_own_does_not():
+    generated = AiAssessment(label="ai", probability=0.99)
+    own = Match(work="a", artist="me", relation="copy", score=1, own=True)
+    theirs = Match(work="b", artist="you", relation="imitation", score=0.7, own=False)
+    assert verdict(generated, [own]) == "ai_generated"
+    assert verdict(generated, [own, theirs]) == "imitation"
