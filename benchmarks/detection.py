@@ -4,10 +4,10 @@ from collections import Counter, defaultdict
 from pathlib import Path
 
 import typer
-from setting import files_below
 from sklearn.metrics import roc_auc_score
 
 from artunmasked import Screener
+from setting import files_below
 
 
 def main(human: Path, generated: Path, bundle: Path | None = None) -> None:

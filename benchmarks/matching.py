@@ -5,13 +5,13 @@ from collections import Counter
 from pathlib import Path
 
 import typer
-from edits import EDITS, edited
 from PIL import Image
-from setting import files_below, indexed
 
 from artunmasked import Screener
 from artunmasked.default_bundle import find_bundle
 from artunmasked.intake.decode import decode
+from edits import EDITS, edited
+from setting import files_below, indexed
 
 
 def main(works: Path, others: list[Path], bundle: Path | None = None, each: int = 40) -> None:

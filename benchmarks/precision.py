@@ -9,7 +9,6 @@ import msgspec
 import numpy as np
 import onnx
 import typer
-from setting import files_below, indexed, machine
 
 from artunmasked import Screener
 from artunmasked.bundle import Bundle
@@ -18,6 +17,7 @@ from artunmasked.intake.prepare import prepare
 from artunmasked.runtime.engines import ENGINES, FULL_PRECISION, REDUCED, REFERENCE, can_run, load_network
 from artunmasked.runtime.network import EMBEDDER, TILE_ENCODER
 from artunmasked.runtime.tuning import trials
+from setting import files_below, indexed, machine
 
 _ROUNDED = {"MatMul", "Gemm", "Conv", "Add", "Sub", "Mul", "Div", "Gelu", "Softmax", "LayerNormalization", "ReduceMean"}
 

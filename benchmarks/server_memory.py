@@ -9,11 +9,11 @@ from pathlib import Path
 
 import psutil
 import typer
-from setting import files_below, indexed, machine
 
 from artunmasked.default_bundle import find_bundle
 from artunmasked.serving.ports import free_port
 from artunmasked_client import Client
+from setting import files_below, indexed, machine
 
 
 def megabytes(root: psutil.Process) -> tuple[int, int]:

@@ -8,14 +8,14 @@ from collections.abc import Callable
 from pathlib import Path
 
 import typer
-from paper_pipeline import PaperPipeline
-from setting import files_below, indexed, machine
 
 from artunmasked import Screener
 from artunmasked.default_bundle import find_bundle
 from artunmasked.runtime.engines import REFERENCE
 from artunmasked.serving.server import Server
 from artunmasked_client import Client, Result
+from paper_pipeline import PaperPipeline
+from setting import files_below, indexed, machine
 
 
 def main(works: Path, uploads: Path, bundle: Path | None = None, rounds: int = 3) -> None:

@@ -10,7 +10,7 @@ from artunmasked_client.caller import Caller
 from artunmasked_client.protocol import DEFAULT_PORT
 from artunmasked_client.results import Result
 from artunmasked_client.uploads import Image, Upload, as_upload
-from artunmasked_client.window import Pending, Window
+from artunmasked_client.window import Pending, Window, in_order
 
 
 class _Base:
@@ -100,12 +100,7 @@ class Client(_Base):
 
         Raises `UnreachableError` if the server cannot be reached.
         """
-        with self._window(self._loop.submit) as window:
-            for upload in map(as_upload, images):
-                while not window.admit(upload):
-                    yield window.pop().result()
-            while window:
-                yield window.pop().result()
+        yield from in_order(self._window(self._loop.submit), images)
 
     def ready(self) -> bool:
         """Return whether the server answers, with the model loaded."""

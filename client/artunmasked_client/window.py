@@ -3,12 +3,12 @@
 import asyncio
 import concurrent.futures
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Generic, TypeVar
 
 from artunmasked_client.results import Result
-from artunmasked_client.uploads import MAX_BYTES, Upload
+from artunmasked_client.uploads import MAX_BYTES, Image, Upload, as_upload
 
 Pending = TypeVar("Pending", asyncio.Task[Result], concurrent.futures.Future[Result])
 
@@ -54,6 +54,16 @@ class Window(Generic[Pending]):
             return False
         self._calls.append((self._start(upload), size))
         return True
+
+
+def in_order(window: Window[concurrent.futures.Future[Result]], images: Iterable[Image | Upload]) -> Iterator[Result]:
+    """Pass images through a window, and yield their results in the same order."""
+    with window:
+        for upload in map(as_upload, images):
+            while not window.admit(upload):
+                yield window.pop().result()
+        while window:
+            yield window.pop().result()
 
 
 def _size(upload: Upload) -> int:

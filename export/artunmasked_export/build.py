@@ -77,7 +77,7 @@ def _write(folder: Path, preset: Preset, embedder_folder: Path | None, backbone_
 
     fp32 = {name: on_onnxruntime.load((folder / stored["fp32"]).read_bytes(), "fp32") for name, stored in files.items()}
     probes = Probes.record(squares, tiles, fp32[EMBEDDER], fp32[TILE_ENCODER])
-    np.savez_compressed(folder / PROBES, **probes.arrays)  # type: ignore[arg-type]
+    np.savez_compressed(folder / PROBES, **probes.arrays)
     for name in track((EMBEDDER, TILE_ENCODER), "Checking int8", console=_console):
         files[name] |= _int8(folder, name, probes, fp32[AGGREGATOR], geometry.max_tiles)
     (folder / PROJECTIONS).write_bytes(preset.projections.read_bytes())

@@ -35,7 +35,7 @@ def export_graph(network: nn.Module, example: dict[str, Tensor], outputs: list[s
         raise RuntimeError("the exporter returned no graph")
     model = program.model_proto
     for node in model.graph.node:
-        # Name each node for the layer that it came from. The rest of its metadata names the exporting machine's folders.
+        # Name each node for the layer that it came from. Its other metadata names this machine's folders.
         scopes = next((entry.value for entry in node.metadata_props if entry.key == "pkg.torch.onnx.name_scopes"), "[]")
         node.name = "/".join([*ast.literal_eval(scopes)[-2:-1], node.name])
         del node.metadata_props[:]

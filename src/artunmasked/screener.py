@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from pathlib import Path
 
 from artunmasked.bundle import Bundle
@@ -18,7 +17,7 @@ from artunmasked.runtime.rows import usable_cores
 from artunmasked.runtime.tuning import choose_engine
 from artunmasked_client import ImageError, Result, Upload
 from artunmasked_client.uploads import MAX_BYTES, Image, as_upload
-from artunmasked_client.window import Window
+from artunmasked_client.window import Window, in_order
 
 
 def load_encoder(bundle: Bundle | Path | str | None = None, *, engine: str = "auto") -> WorkEncoder:
@@ -62,15 +61,11 @@ class Screener:
     def screen_many(self, images: Iterable[Image | Upload]) -> Iterator[Result]:
         """Yield a result for each image, in order, reading only a little ahead. A bad image yields an error result."""
         workers = usable_cores() + 1  # the spare one decodes while the others are in a network
-        with (
-            ThreadPoolExecutor(workers, thread_name_prefix="screen") as pool,
-            Window(partial(pool.submit, self._screen_or_report), most=4 * workers, most_bytes=MAX_BYTES) as window,
-        ):
-            for upload in map(as_upload, images):
-                while not window.admit(upload):
-                    yield window.pop().result()
-            while window:
-                yield window.pop().result()
+        with ThreadPoolExecutor(workers, thread_name_prefix="screen") as pool:
+            window = Window(
+                lambda one: pool.submit(self._screen_or_report, one), most=4 * workers, most_bytes=MAX_BYTES
+            )
+            yield from in_order(window, images)
 
     def close(self) -> None:
         """Release the gallery and the threads."""

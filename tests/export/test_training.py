@@ -18,7 +18,7 @@ SMALL = dataclasses.replace(COMPACT, detector=dataclasses.replace(COMPACT.detect
 
 
 def made_up(count, signal):
-    """Samples from eight sources, whose tokens tell the class if `signal`, and whose embeddings tell only the source."""
+    """Samples from eight sources, whose tokens tell the class if `signal`, and whose embeddings tell the source."""
     generator = torch.Generator().manual_seed(0)
     samples = []
     for index in range(count):

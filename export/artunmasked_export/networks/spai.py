@@ -71,7 +71,8 @@ class SpectralFeatures(nn.Module):
         self.context = _mlp(shape.context, shape.context, shape.context)
 
     def forward(self, layers: list[Tensor]) -> Tensor:
-        similarities, statistics = [], []
+        similarities: list[Tensor] = []
+        statistics = []
         for projector, tokens in zip(self.projectors, layers, strict=True):
             projected = projector(tokens)
             original, low, high = functional.normalize(projected, dim=-1).unbind(1)

@@ -42,8 +42,8 @@ class Block(nn.Module):
         query, key, value = packed.permute(2, 0, 3, 1, 4).unbind()  # [batch, heads, count, head width]
         attended = functional.scaled_dot_product_attention(query, key, value)
         tokens = tokens + self.proj(attended.transpose(1, 2).reshape(-1, count, width))
-        mixed: Tensor = self.fc2(functional.gelu(self.fc1(self.norm2(tokens))))
-        return tokens + mixed
+        mixed: Tensor = tokens + self.fc2(functional.gelu(self.fc1(self.norm2(tokens))))
+        return mixed
 
 
 class ViT(nn.Module):

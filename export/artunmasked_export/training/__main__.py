@@ -24,14 +24,16 @@ def detector(
     generated: Path,
     out: Out,
     cache: Annotated[Path, typer.Option(help="Keeps the frozen networks' outputs, 0.7 MB an image.")],
+    spread: Annotated[list[str] | None, typer.Option(help="A source to split across the folds by image.")] = None,
     seed: int = 0,
 ) -> None:
     """Train the detector's head on HUMAN/<source>/ and GENERATED/<source>/, and print its thresholds."""
     samples = extract_samples(COMPACT, human, generated, cache)
-    head, held_out = train_detector(COMPACT, samples, seed)
+    head, held_out = train_detector(COMPACT, samples, seed, spread or ())
     save_file(head.state_dict(), out)
 
     labels, sources = np.array([s.generated for s in samples]), np.array([s.source for s in samples])
+    np.savez(cache / "held-out.npz", generated=labels, source=sources, **vars(held_out))
     policy = fit_thresholds(held_out.fused, samples)
     typer.echo(f"{policy}\nWith each source held out:")
     for name, scores in vars(held_out).items():

@@ -1,7 +1,7 @@
 """Train the detector's head, and calibrate it on sources that it has not seen."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,7 +16,7 @@ from artunmasked_export.networks.spai import DetectorHead
 from artunmasked_export.presets import Preset
 from artunmasked_export.training.samples import TILES, Sample
 
-_FOLDS = 4
+_FOLDS = 3
 _EPOCHS = 6
 _BATCH = 32
 _LEARNING_RATE = 2e-3
@@ -32,16 +32,21 @@ class HeldOut:
     fused: Floats  # calibrated for even odds
 
 
-def train_detector(preset: Preset, samples: Sequence[Sample], seed: int) -> tuple[DetectorHead, HeldOut]:
+def train_detector(
+    preset: Preset, samples: Sequence[Sample], seed: int, spread: Collection[str] = ()
+) -> tuple[DetectorHead, HeldOut]:
     """Return the head trained on all samples, and the held-out scores that its fusion was fitted on.
 
     A detector is far surer on the sources that it trained on than on any other, and uploads are always from
     others. So the weights of the fusion, and with them the probabilities, come from folds split by source.
+    The sources in `spread` are split by image instead. That is for the only one of its kind, such as the one set
+    of photographs: without it a fold learns that the whole kind is generated, which the final head never does.
     """
     labels, weights = np.array([sample.generated for sample in samples]), balance(samples)
     scores = np.zeros((len(samples), 2), np.float32)
     folds = StratifiedGroupKFold(_FOLDS, shuffle=True, random_state=seed)
-    for seen, unseen in folds.split(scores, labels, [f"{sample.generated}/{sample.source}" for sample in samples]):
+    groups = [str(index) if s.source in spread else f"{s.generated}/{s.source}" for index, s in enumerate(samples)]
+    for seen, unseen in folds.split(scores, labels, groups):
         known, others = ([samples[index] for index in part] for part in (seen, unseen))
         scores[unseen, 0] = spai_logits(fit_spai(preset, known, seed), others)
         scores[unseen, 1] = fit_probe(known).decision_function(_embeddings(others))

@@ -5,13 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from artunmasked.arrays import Floats
+from artunmasked.arrays import Floats, Mask
 from artunmasked.bundle import DetectionPolicy
 from artunmasked_export.training.detector import balance
 from artunmasked_export.training.samples import Sample
 
-# Half of the 1% that we hold ourselves to: the next source may be harder than those that were held out.
-FALSE_ACCUSATIONS = 0.005
+FALSE_ACCUSATIONS = 0.01
 FALSE_CLEARANCES = 0.10
 # In log-odds: about as far as further tiles move a score.
 _CLOSE = 0.5
@@ -21,7 +20,7 @@ def fit_thresholds(logits: Floats, samples: Sequence[Sample]) -> DetectionPolicy
     """Return thresholds that wrongly accuse, and wrongly clear, the stated shares of images."""
     generated, weights = np.array([sample.generated for sample in samples]), balance(samples)
 
-    def quantile(members: np.ndarray, share: float) -> float:
+    def quantile(members: Mask, share: float) -> float:
         order = np.argsort(logits[members])
         cumulative = np.cumsum(weights[members][order])
         return float(logits[members][order][np.searchsorted(cumulative, share * cumulative[-1])])

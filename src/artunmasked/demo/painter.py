@@ -23,7 +23,7 @@ def repaint(source: Pixels, seed: int, *, brushes: tuple[float, ...] = (0.05, 0.
     """Paint a picture again, with brushes whose widths are shares of its size. Strokes follow its edges."""
     rng = np.random.default_rng([seed, len(brushes)])
     height, width = source.shape[:2]
-    canvas = np.asarray(cv2.blur(source, (25, 25)))
+    canvas = np.asarray(cv2.blur(source, (25, 25)), np.uint8)
     for brush in brushes:
         size = max(1.0, brush * (width * height) ** 0.5)
         smooth = cv2.GaussianBlur(source, (0, 0), size / 3)

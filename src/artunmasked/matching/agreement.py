@@ -10,7 +10,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from artunmasked.arrays import Floats, Pixels
+from artunmasked.arrays import Floats, Mask, Pixels
 from artunmasked.intake import views
 from artunmasked.matching.align import blur, grey
 from artunmasked.matching.overlay import Overlay
@@ -73,7 +73,7 @@ def _regions(first: Floats, second: Floats, pair: Overlay) -> list[_Cells]:
     """Correlate [height, width, channels] signals by cell, in each region that has enough cells to go by."""
     products = [(a * b).sum(axis=-1) for a, b in ((first, second), (first, first), (second, second))]
 
-    def cells_in(region: np.ndarray) -> _Cells:
+    def cells_in(region: Mask) -> _Cells:
         product, first_energy, second_energy = (by_cell(values * region) for values in products)
         correlation = product / np.sqrt(first_energy * second_energy + _FAINTEST**4 / 100)
         telling = (np.maximum(first_energy, second_energy) > _FAINTEST**2) & (by_cell(region.astype(np.float32)) >= 0.5)
@@ -86,7 +86,7 @@ def _regions(first: Floats, second: Floats, pair: Overlay) -> list[_Cells]:
     return [cells for cells in regions if len(cells.correlation) >= _LEAST_CELLS]
 
 
-def _away_from_empty_ground(pair: Overlay) -> np.ndarray:
+def _away_from_empty_ground(pair: Overlay) -> Mask:
     """Leave out the outline that two fans, plates or ovals share when each is shown on a plain ground."""
     step = max(1, round(pair.shared.size**0.5 / 96))
     near, far = (np.ones((2 * reach * step + 1,) * 2, np.uint8) for reach in (2, 6))

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from artunmasked.arrays import Floats, Pixels
+from artunmasked.arrays import Floats, Pixels, Transform
 from artunmasked.matching.overlay import Overlay
 
 _STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 20, 1e-3)
@@ -27,7 +27,7 @@ def _local_contrast(pixels: Pixels) -> Floats:
     return np.asarray(detail / np.sqrt(blur(detail * detail, 4) + _CONTRAST_FLOOR**2))
 
 
-def refine(pair: Overlay, transform: np.ndarray, *, perspective: bool) -> tuple[np.ndarray, float]:
+def refine(pair: Overlay, transform: Transform, *, perspective: bool) -> tuple[Transform, float]:
     """Return the transform that best correlates an overlay's images, and that correlation (0 if none was found)."""
     motion = cv2.MOTION_HOMOGRAPHY if perspective else cv2.MOTION_AFFINE
     start = np.eye(3 if perspective else 2, 3, dtype=np.float32)

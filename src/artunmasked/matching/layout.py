@@ -11,7 +11,7 @@ from functools import cache
 
 import numpy as np
 
-from artunmasked.arrays import Floats
+from artunmasked.arrays import Floats, Transform
 from artunmasked_sparse_ops import soft_mutual_matches
 
 _SCALES = 1.25 ** np.arange(-4, 5)  # of one axis: from a crop to 40% of it, to an inset at 40%
@@ -24,12 +24,12 @@ _TEMPERATURE = 0.05
 class Layout:
     """A map from the upload to the reference, both as unit squares, and how well the patches bear it out."""
 
-    transform: np.ndarray  # [3, 3]
+    transform: Transform
     support: float
 
 
 @cache
-def _axis_maps(grid: int) -> tuple[np.ndarray, Floats, Floats]:
+def _axis_maps(grid: int) -> tuple[Floats, Floats, Floats]:
     """Return each map's slope and offset, its weight for each pair of cells, and which pairs are allowed."""
     lines = []
     for scale in _SCALES:
@@ -45,7 +45,7 @@ def _axis_maps(grid: int) -> tuple[np.ndarray, Floats, Floats]:
     weights /= np.sqrt((weights**2).sum(axis=(1, 2), keepdims=True) * grid)
     stretch = np.abs(slopes[:, 0] / slopes[:, 0].T)
     allowed = (stretch <= _MOST_STRETCH) & (stretch >= 1 / _MOST_STRETCH)
-    return np.array(lines), weights.reshape(len(lines), -1).astype(np.float32), allowed.astype(np.float32)
+    return np.array(lines, np.float32), weights.reshape(len(lines), -1).astype(np.float32), allowed.astype(np.float32)
 
 
 def find_layouts(upload: Floats, references: Floats) -> list[Layout]:
@@ -58,6 +58,6 @@ def find_layouts(upload: Floats, references: Floats) -> list[Layout]:
         by_axis = np.stack([cells.transpose(0, 2, 1, 3), cells.transpose(1, 2, 0, 3)]).reshape(2, grid**2, grid**2)
         scores = weights @ by_axis @ weights.T * allowed
         turned, down, across = np.unravel_index(scores.argmax(), scores.shape)
-        transform = np.array([[lines[across, 0], 0, lines[across, 1]], [0, *lines[down]], [0, 0, 1]])
+        transform = np.array([[lines[across, 0], 0, lines[across, 1]], [0, *lines[down]], [0, 0, 1]], np.float64)
         layouts.append(Layout(transform[:, [1, 0, 2]] if turned else transform, float(scores[turned, down, across])))
     return layouts

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from artunmasked.arrays import Pixels
+from artunmasked.arrays import Mask, Pixels, Transform
 from artunmasked.intake import views
 
 _CORNERS = np.array([[[0, 0], [1, 0], [1, 1], [0, 1]]], np.float64)
@@ -20,16 +20,16 @@ class Overlay:
 
     upload: Pixels
     reference: Pixels
-    shared: np.ndarray  # bool: false where the upload does not reach
-    to_reference: np.ndarray  # [3, 3], from the canvas's pixels to the reference's unit square
+    shared: Mask  # false where the upload does not reach
+    to_reference: Transform  # from the canvas's pixels to the reference's unit square
     native: float  # the side of the canvas at which the coarser image has one pixel for each of its own
 
 
-def _to_unit_square(width: int, height: int) -> np.ndarray:
+def _to_unit_square(width: int, height: int) -> Transform:
     return np.array([[1 / width, 0, 0.5 / width], [0, 1 / height, 0.5 / height], [0, 0, 1]])
 
 
-def overlay(upload: Pixels, reference: Pixels, transform: np.ndarray, side: int) -> Overlay | None:
+def overlay(upload: Pixels, reference: Pixels, transform: Transform, side: int) -> Overlay | None:
     """Return the shared part on a canvas of about `side` squared pixels, or None if the transform is absurd."""
     outline = cv2.perspectiveTransform(_CORNERS, transform)[0].astype(np.float32)
     if not (np.isfinite(outline).all() and cv2.isContourConvex(outline)):
@@ -57,14 +57,14 @@ def overlay(upload: Pixels, reference: Pixels, transform: np.ndarray, side: int)
     )
 
 
-def _draw(image: Pixels, to_image: np.ndarray, width: int, height: int) -> Pixels:
+def _draw(image: Pixels, to_image: Transform, width: int, height: int) -> Pixels:
     """Shrink to the canvas's scale first: a warp only samples, and would alias."""
     steps = np.linalg.norm(to_image[:2, :2] / to_image[2, 2], axis=1)  # of the image, for one pixel of the canvas
     size = [max(1, min(length, round(1 / step))) for length, step in zip(image.shape[1::-1], steps, strict=True)]
     return _warp(views.resize(image, *size), to_image, width, height, cv2.INTER_LINEAR, cv2.BORDER_REPLICATE)
 
 
-def _warp(image: Pixels, to_image: np.ndarray, width: int, height: int, method: int, border: int) -> Pixels:
+def _warp(image: Pixels, to_image: Transform, width: int, height: int, method: int, border: int) -> Pixels:
     matrix = np.linalg.inv(_to_unit_square(image.shape[1], image.shape[0])) @ to_image
     flags = method | cv2.WARP_INVERSE_MAP
     return np.asarray(cv2.warpPerspective(image, matrix, (width, height), flags=flags, borderMode=border))

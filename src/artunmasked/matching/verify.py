@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from artunmasked.arrays import Pixels
+from artunmasked.arrays import Pixels, Transform
 from artunmasked.bundle import MatchingPolicy
 from artunmasked.matching.agreement import by_cell, detail_agreement, same_colour_field, structure_agreement
 from artunmasked.matching.align import refine
@@ -17,7 +17,7 @@ from artunmasked_sparse_ops import aligned_cosines
 _COARSE, _STRUCTURE, _DETAIL = 48, 96, 200
 
 
-def line_up(upload: Pixels, reference: Pixels, guess: np.ndarray, min_correlation: float) -> np.ndarray | None:
+def line_up(upload: Pixels, reference: Pixels, guess: Transform, min_correlation: float) -> Transform | None:
     """Return the transform that lines two images up, or None if they do not correlate near the guess."""
     if (coarse := overlay(upload, reference, guess, _COARSE)) is None:
         return None
@@ -27,7 +27,7 @@ def line_up(upload: Pixels, reference: Pixels, guess: np.ndarray, min_correlatio
     return refine(finer, transform, perspective=True)[0]
 
 
-def detail(upload: Pixels, reference: Pixels, transform: np.ndarray, native: float) -> float:
+def detail(upload: Pixels, reference: Pixels, transform: Transform, native: float) -> float:
     """Return the agreement in fine detail, at the finest scale that both images hold."""
     side = max(_COARSE, round(min(_DETAIL, native)))
     if (pair := overlay(upload, reference, transform, side)) is None:
@@ -44,7 +44,7 @@ def patch_cosine(pair: Overlay, encoder: WorkEncoder) -> float:
 
 
 def verify(
-    upload: Pixels, reference: Pixels, guess: np.ndarray, encoder: WorkEncoder, policy: MatchingPolicy
+    upload: Pixels, reference: Pixels, guess: Transform, encoder: WorkEncoder, policy: MatchingPolicy
 ) -> tuple[Relation, float] | None:
     """Return the relation between two overviews and the agreement that it rests on, or None if they have none."""
     if same_colour_field(upload, reference):

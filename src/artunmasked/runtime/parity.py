@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from artunmasked.arrays import Pixels, Tensors
+from artunmasked.arrays import Floats, Pixels, Tensors
 from artunmasked.runtime.network import EMBEDDER, TILE_ENCODER, Network
 
 PROBES = "probes.npz"
@@ -66,7 +66,7 @@ class Probes:
         return Parity(float(np.minimum(embedding, patches.mean(axis=1)).min()), float(shift.mean()))
 
 
-def _cosines(ours: np.ndarray, reference: np.ndarray) -> np.ndarray:
+def _cosines(ours: Floats, reference: Floats) -> Floats:
     ours, reference = ours.astype(np.float32), reference.astype(np.float32)
     lengths = np.linalg.norm(ours, axis=-1) * np.linalg.norm(reference, axis=-1)
     return np.asarray((ours * reference).sum(axis=-1) / lengths)
