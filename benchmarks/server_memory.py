@@ -3,8 +3,10 @@
 import itertools
 import subprocess
 import sys
+import tempfile
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import psutil
@@ -13,6 +15,7 @@ import typer
 from artunmasked.default_bundle import find_bundle
 from artunmasked.serving.ports import free_port
 from artunmasked_client import Client
+from large_images import CASES, make
 from setting import files_below, indexed, machine
 
 
@@ -22,8 +25,18 @@ def megabytes(root: psutil.Process) -> tuple[int, int]:
     return sum(part.pss for part in usage) // 10**6, sum(part.rss for part in usage) // 10**6
 
 
+def screen_large_images(client: Client, root: psutil.Process) -> None:
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(1) as pool:
+        for name in ("strip.jpg", "scan.jpg", "scan.png", "scan-progressive.jpg"):
+            make(Path(folder, name), CASES[name])
+            call, peak = pool.submit(client.screen, Path(folder, name)), 0
+            while not call.done():
+                peak = max(peak, megabytes(root)[0])
+            print(f"{name}: {call.result().verdict}; peak PSS {peak} MB, then {megabytes(root)[0]} MB")
+
+
 def main(works: Path, uploads: Path, bundle: Path | None = None, count: int = 5000) -> None:
-    """Index WORKS, then screen UPLOADS round and round, with one upload in twenty taken from WORKS."""
+    """Index WORKS, then screen UPLOADS round and round, with one upload in twenty taken from WORKS; then huge images."""
     models, references, port = find_bundle(bundle), files_below(works), free_port()
     matching, others = itertools.cycle(references), itertools.cycle(files_below(uploads))
     files = (next(others if index % 20 else matching) for index in range(count))
@@ -43,6 +56,7 @@ def main(works: Path, uploads: Path, bundle: Path | None = None, count: int = 50
                         pss, rss = megabytes(psutil.Process(server.pid))
                         print(f"after {done:5} uploads: PSS {pss} MB, RSS {rss} MB", flush=True)
                 print(f"{count / (time.perf_counter() - start):.2f} a second; verdicts: {dict(verdicts)}")
+                screen_large_images(client, psutil.Process(server.pid))
             finally:
                 server.terminate()
 

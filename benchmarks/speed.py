@@ -22,7 +22,10 @@ def main(works: Path, uploads: Path, bundle: Path | None = None, rounds: int = 3
     """Index WORKS and screen UPLOADS. The contenders take turns on a share of them, so drift hits all alike."""
     models, files = find_bundle(bundle), files_below(uploads)
     with contextlib.ExitStack() as stack:
-        gallery = stack.enter_context(indexed(models, files_below(works)))
+        references, start = files_below(works), time.perf_counter()
+        gallery = stack.enter_context(indexed(models, references))
+        rate, size = len(references) / (time.perf_counter() - start), sum(f.stat().st_size for f in gallery.iterdir())
+        print(f"indexed {len(references)} works: {rate:.1f} a second, {size / len(references) / 1000:.0f} KB each")
         server = stack.enter_context(Server(models, gallery))
         client = stack.enter_context(Client(server.address))
         tuned = stack.enter_context(Screener(gallery, models))

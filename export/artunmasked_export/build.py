@@ -23,7 +23,7 @@ from artunmasked_export.graphs import export_graph, tensor_specs
 from artunmasked_export.networks.spai import DetectorHead
 from artunmasked_export.presets import COMPACT, Preset
 from artunmasked_export.pretrained import load_backbone, load_embedder
-from artunmasked_export.quantise import quantise, smooth
+from artunmasked_export.quantise import quantise
 
 _PROBE_COUNT = 8
 _console = Console(stderr=True)
@@ -71,8 +71,6 @@ def _write(folder: Path, preset: Preset, embedder_folder: Path | None, backbone_
     files: dict[str, dict[str, str]] = {}
     for name, network, example, outputs in track(graphs, "Building the models", console=_console):
         files[name] = {"fp32": f"{name}.onnx"}
-        if "pixels" in example:
-            smooth(network, example["pixels"])
         export_graph(network, example, outputs, folder / files[name]["fp32"])
 
     fp32 = {name: on_onnxruntime.load((folder / stored["fp32"]).read_bytes(), "fp32") for name, stored in files.items()}

@@ -53,7 +53,7 @@ COMPACT = Preset(
     detector_head=WEIGHTS / "compact-detector.safetensors",
     max_tiles=3,
     policy=Policy(
-        detection=DetectionPolicy(human_below=0.301, ai_from=0.917, more_tiles_from=0.87, more_tiles_below=0.948),
+        detection=DetectionPolicy(human_below=0.284, ai_from=0.848, more_tiles_from=0.813, more_tiles_below=0.877),
         matching=MatchingPolicy(
             candidates=10,
             min_support=0.06,

@@ -33,7 +33,8 @@ def find_bundle(bundle: Bundle | Path | str | None = None) -> Bundle:
 def _export(folder: Path) -> None:
     """Export in a process of its own, so that this one never holds torch. Its progress goes to our stderr."""
     command = [sys.executable, "-m", "artunmasked", "export", str(folder)]
-    if subprocess.run(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, check=False).returncode:
+    # `-m` imports from the working folder, and ours may be full of other people's uploads.
+    if subprocess.run(command, cwd=folder.parent, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL).returncode:
         raise BundleError(
             "the default models could not be built. That takes the `export` extra and the Hugging Face hub, once; "
             "or pass a bundle that was exported elsewhere, with --bundle"

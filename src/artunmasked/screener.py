@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from threadpoolctl import threadpool_limits
+
 from artunmasked.bundle import Bundle
 from artunmasked.case import Case
 from artunmasked.decision import Decider
@@ -40,6 +42,8 @@ class Screener:
         self._networks = load_networks(self.bundle, self.engine)
         self._decider = Decider(self.bundle, self._networks, self._gallery)
         self._helpers = ThreadPoolExecutor(usable_cores(), thread_name_prefix="embed")
+        # After each small product, numpy's BLAS threads spin on the cores that the networks need.
+        self._blas = threadpool_limits(1, "blas")
 
     def screen(self, image: Image | Upload, *, uploader: str | None = None) -> Result:
         """Screen one image, given as bytes or a path. Raises `ImageError` if it cannot be read."""
@@ -70,6 +74,7 @@ class Screener:
     def close(self) -> None:
         """Release the gallery and the threads."""
         self._helpers.shutdown()
+        self._blas.restore_original_limits()
         if self._gallery is not None:
             self._gallery.close()
 

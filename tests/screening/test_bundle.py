@@ -32,3 +32,8 @@ def test_a_cache_that_cannot_be_written_names_the_setting(tmp_path, monkeypatch)
     monkeypatch.setenv("ARTUNMASKED_CACHE", str(tmp_path / "file"))
     with pytest.raises(BundleError, match="set ARTUNMASKED_CACHE"):
         find_bundle()
+
+
+def test_the_default_encoder_is_the_one_that_galleries_were_indexed_with(bundle):
+    """Another fingerprint makes every user run `gallery rebuild`, which the changelog then has to say."""
+    assert bundle.manifest.fingerprint == "8447956a29b0"

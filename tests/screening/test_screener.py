@@ -122,9 +122,11 @@ def test_a_shared_frame_is_no_match(screener_of):
         assert found(screener.screen(framed(4))) == []
 
 
-def test_a_colour_field_matches_its_copy_and_no_other(screener_of):
+@pytest.mark.parametrize("band", [1, 64, 128], ids=["gradient", "stripes", "horizon"])
+def test_a_colour_field_matches_its_copy_and_no_other(screener_of, band):
     def field(top, bottom):
-        return ImageOps.colorize(Image.linear_gradient("L").resize((500, 600)), top, bottom)
+        levels = Image.linear_gradient("L").resize((500, 600)).point(lambda level: level // band * band)
+        return ImageOps.colorize(levels, top, bottom)
 
     with screener_of({"a/red": encoded(field("darkred", "orange"))}) as screener:
         assert screener.screen(encoded(field("darkred", "orange").resize((250, 300)), "JPEG")).verdict == "copy"

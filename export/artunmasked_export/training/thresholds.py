@@ -10,10 +10,11 @@ from artunmasked.bundle import DetectionPolicy
 from artunmasked_export.training.detector import balance
 from artunmasked_export.training.samples import Sample
 
-FALSE_ACCUSATIONS = 0.01
+# Over all held-out human work. Digital painting fares several times worse than the mean, and is what platforms see.
+FALSE_ACCUSATIONS = 0.005
 FALSE_CLEARANCES = 0.10
 # In log-odds: about as far as further tiles move a score.
-_CLOSE = 0.5
+_CLOSE = 0.25
 
 
 def fit_thresholds(logits: Floats, samples: Sequence[Sample]) -> DetectionPolicy:

@@ -6,8 +6,8 @@ SOME_FAILED = 1
 COULD_NOT_RUN = 2
 
 _EXTRAS = {
-    "cpu": "cv2 filelock onnxruntime openvino PIL pillow_heif platformdirs pyvips sqlalchemy",
-    "export": "huggingface_hub nncf onnx onnxscript safetensors sklearn torch",
+    "cpu": "cv2 filelock onnxruntime openvino PIL pillow_heif platformdirs pyvips sqlalchemy threadpoolctl",
+    "export": "huggingface_hub onnx onnxscript safetensors sklearn torch",
     "server": "psutil pytriton",
 }
 

@@ -19,6 +19,7 @@ _CELLS = 12
 _LEAST_CELLS = 6
 _MARGIN = 1 / 6  # along each edge, where frames and mounts are
 _STRONG_SHARE = 0.25
+_LEAST_CROSSWISE = 0.03
 _THUMBNAIL = 48
 # In grey levels. A fainter signal is codec noise, not a picture.
 _FAINTEST = 0.25
@@ -38,7 +39,9 @@ def by_cell(values: Floats, cells: int = _CELLS) -> Floats:
 
 def structure_agreement(pair: Overlay) -> float:
     """Return the correlation of shading that most cells reach: high if the same shapes stand, whoever painted them."""
-    first, second = (np.stack(np.gradient(blur(grey(image), 1.0)), axis=-1) for image in (pair.upload, pair.reference))
+    first, second = _slopes(pair.upload), _slopes(pair.reference)
+    if _runs_one_way(second[pair.shared]):
+        return 0.0
     return min((float(np.quantile(cells.correlation, 0.4)) for cells in _regions(first, second, pair)), default=0.0)
 
 
@@ -56,12 +59,23 @@ def detail_agreement(pair: Overlay) -> float:
 
 
 def same_colour_field(upload: Pixels, reference: Pixels) -> bool:
-    """Return whether the reference has no detail to go by, and the upload differs from it nowhere when seen small."""
+    """Return whether the reference has no shapes to go by, and the upload differs from it nowhere when seen small."""
     first, second = (views.resize(image, _THUMBNAIL, _THUMBNAIL).astype(np.float32) for image in (upload, reference))
     difference, spread = np.abs(first - second), np.abs(second - second.mean(axis=(0, 1)))
     if difference.max() > _SAME_COLOUR or difference.mean() > 0.1 * spread.mean():
         return False
-    return bool(_fine(reference).std() < 2 * _FAINTEST)
+    return bool(_fine(reference).std() < 2 * _FAINTEST) or _runs_one_way(_slopes(reference).reshape(-1, 2))
+
+
+def _slopes(pixels: Pixels) -> Floats:
+    return np.stack(np.gradient(blur(grey(pixels), 1.0)), axis=-1)
+
+
+def _runs_one_way(slopes: Floats) -> bool:
+    """Return whether [pixels, 2] slopes are those of a gradient, a horizon or stripes. Any two such line up."""
+    directions = slopes / (np.linalg.norm(slopes, axis=1, keepdims=True) + 4 * _FAINTEST)
+    lesser, greater = np.linalg.eigvalsh(directions.T @ directions)
+    return bool(lesser <= _LEAST_CROSSWISE * greater)
 
 
 def _fine(pixels: Pixels) -> Floats:

@@ -12,7 +12,7 @@ from artunmasked.matching.projections import PROJECTIONS, Projections, unit
 from artunmasked.runtime.network import Network
 
 # A sketch is the strongest axes of each patch token, at a byte each: enough to line two pictures up without
-# running the embedder on the reference.
+# running the embedder on the reference. Galleries store sketches, so their encoding is part of the bundle's format.
 _SKETCH_AXES = 64
 
 

@@ -10,8 +10,8 @@ from artunmasked.runtime.network import EMBEDDER, TILE_ENCODER, Network
 
 PROBES = "probes.npz"
 MIN_COSINE = 0.99
-# A shift of this much in the detector's log-odds moves a probability by at most 0.04.
-MAX_LOGIT_SHIFT = 0.15
+# Real images move about half as far again as the probes, and a mean shift of 0.03 changes 1% of their labels.
+MAX_LOGIT_SHIFT = 0.02
 
 
 @dataclass(frozen=True)

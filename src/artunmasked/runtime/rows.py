@@ -18,7 +18,7 @@ def row_by_row(run_one: Network, workers: int) -> Network:
     """Make a network of one that takes batches of exactly one.
 
     One image's activations stay in a core's cache, no core waits for another between layers, and an image's
-    result cannot depend on its batch-mates, as it would where quantisation ranges are taken over the batch.
+    result cannot depend on its batch-mates.
     """
     pool = ThreadPoolExecutor(workers, thread_name_prefix="network")
 

@@ -50,7 +50,7 @@ class Installation:
             raise ServeError(f"Triton's Python backend needs numpy < 2, and this is numpy {np.__version__}: {_INSTALL}")
         found = cls(Path(spec.origin).parent)
         if not found._stub.exists():
-            raise ServeError(f"Triton has no worker for Python {_PYTHON}: serve from Python 3.10 to 3.13")
+            raise ServeError(f"Triton has no worker for Python {_PYTHON}: serve from Python 3.10 to 3.12")
         trial = subprocess.run([found._stub], env=found.environment(), capture_output=True, errors="replace")
         if trial.returncode == _LIBRARY_MISSING:
             raise ServeError(
