@@ -36,7 +36,7 @@ def screen_large_images(client: Client, root: psutil.Process) -> None:
 
 
 def main(works: Path, uploads: Path, bundle: Path | None = None, count: int = 5000) -> None:
-    """Index WORKS, then screen UPLOADS round and round, with one upload in twenty taken from WORKS; then huge images."""
+    """Index WORKS. Screen UPLOADS round and round, with one in twenty taken from WORKS, and then huge images."""
     models, references, port = find_bundle(bundle), files_below(works), free_port()
     matching, others = itertools.cycle(references), itertools.cycle(files_below(uploads))
     files = (next(others if index % 20 else matching) for index in range(count))

@@ -43,7 +43,11 @@ COMPACT = Preset(
     ),
     projections=WEIGHTS / "compact-projections.npz",
     detector=SpaiShape(
-        backbone=ViTShape(image=224, patch=16, width=192, depth=6, heads=3), projection=96, context=128, heads=4
+        backbone=ViTShape(image=224, patch=16, width=192, depth=6, heads=3),
+        patch_step=3,
+        projection=96,
+        context=128,
+        heads=4,
     ),
     backbone_checkpoint=Source(
         name="timm/vit_tiny_patch16_224.augreg_in21k_ft_in1k",
@@ -53,7 +57,7 @@ COMPACT = Preset(
     detector_head=WEIGHTS / "compact-detector.safetensors",
     max_tiles=3,
     policy=Policy(
-        detection=DetectionPolicy(human_below=0.284, ai_from=0.848, more_tiles_from=0.813, more_tiles_below=0.877),
+        detection=DetectionPolicy(human_below=0.301, ai_from=0.847, more_tiles_from=0.812, more_tiles_below=0.877),
         matching=MatchingPolicy(
             candidates=10,
             min_support=0.06,

@@ -46,7 +46,7 @@ def load_embedder(preset: Preset, folder: Path | None = None) -> Embedder:
 def load_backbone(preset: Preset, folder: Path | None = None) -> SpectralBackbone:
     """Return the preset's SPAI backbone: the first blocks of a ViT saved by timm."""
     published = read_checkpoint(preset.backbone_checkpoint, folder)
-    backbone = SpectralBackbone(preset.detector.backbone)
+    backbone = SpectralBackbone(preset.detector)
     state = _stem(published["cls_token"], published["pos_embed"], preset.detector.backbone)
     for name, tensor in published.items():
         state[name.replace("attn.", "").replace("mlp.", "").replace("patch_embed.proj", "patches")] = tensor

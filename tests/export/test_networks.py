@@ -41,6 +41,8 @@ def test_the_backbone_equals_torchs_own_layers_on_the_published_weights(pixels):
     images = (pixels / 127.5 - 1).permute(0, 3, 1, 2)
     patches = torch.conv2d(images, published["patch_embed.proj.weight"], published["patch_embed.proj.bias"], 16)
     tokens = torch.cat([published["cls_token"].expand(2, -1, -1), patches.flatten(2).mT], 1) + published["pos_embed"]
+    kept = [index for index in range(196) if sum(divmod(index, 14)) % COMPACT.detector.patch_step == 0]
+    tokens = tokens[:, [0, *(1 + index for index in kept)]]
     names = {"self_attn.in_proj_": "attn.qkv.", "self_attn.out_proj.": "attn.proj.", "linear1.": "mlp.fc1."}
     names |= {"linear2.": "mlp.fc2.", "norm1.": "norm1.", "norm2.": "norm2."}
     layer = torch.nn.TransformerEncoderLayer(192, 3, 768, 0, "gelu", 1e-6, batch_first=True, norm_first=True)

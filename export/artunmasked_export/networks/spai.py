@@ -19,6 +19,7 @@ class SpaiShape:
     """The backbone, and the widths of the parts above it."""
 
     backbone: ViTShape
+    patch_step: int  # the backbone reads one patch in this many
     projection: int
     context: int
     heads: int
@@ -42,15 +43,21 @@ def _mean_and_deviation(values: Tensor, dim: int) -> tuple[Tensor, Tensor]:
 class SpectralBackbone(nn.Module):
     """Maps uint8 tiles to each block's patch tokens in the three views: a list of [batch, views, patches, width]."""
 
-    def __init__(self, shape: ViTShape) -> None:
+    kept: Tensor
+
+    def __init__(self, shape: SpaiShape) -> None:
         super().__init__()
-        self.split = FrequencySplit(shape.image, _DISC_RADIUS)
-        self.vit = ViT(shape)
+        self.split = FrequencySplit(shape.backbone.image, _DISC_RADIUS)
+        self.vit = ViT(shape.backbone)
+        # The head reads only means and deviations over patches, which evenly spaced diagonals estimate well.
+        cells = torch.arange(shape.backbone.grid)
+        diagonals = (cells[:, None] + cells).flatten() % shape.patch_step == 0
+        self.register_buffer("kept", diagonals.nonzero()[:, 0], persistent=False)
 
     def forward(self, pixels: Tensor) -> list[Tensor]:
         images = pixels.float().permute(0, 3, 1, 2) / 255
         views = torch.stack([images, *self.split(images)], dim=1).flatten(0, 1)
-        layers = self.vit(2 * views - 1)  # the range that the backbone was pretrained on
+        layers = self.vit(2 * views - 1, self.kept)  # the range that the backbone was pretrained on
         return [tokens[:, 1:].reshape(-1, VIEWS, tokens.shape[1] - 1, tokens.shape[2]) for tokens in layers]
 
 

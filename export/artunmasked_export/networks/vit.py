@@ -57,8 +57,11 @@ class ViT(nn.Module):
         self.positions = nn.Parameter(0.02 * torch.randn(1, shape.grid**2, shape.width))
         self.blocks = nn.ModuleList(Block(shape.width, shape.heads) for _ in range(shape.depth))
 
-    def forward(self, images: Tensor) -> list[Tensor]:
+    def forward(self, images: Tensor, kept: Tensor | None = None) -> list[Tensor]:
+        """Read all patches, or only those whose indices are in `kept`."""
         patches = self.patches(images).flatten(2).transpose(1, 2) + self.positions
+        if kept is not None:
+            patches = patches.index_select(1, kept)
         tokens = torch.cat([self.class_token.expand(patches.shape[0], -1, -1), patches], dim=1)
         layers = []
         for block in self.blocks:

@@ -20,8 +20,7 @@ from artunmasked_export.pretrained import load_backbone, load_embedder
 from artunmasked_export.training.degrade import degrade
 
 TILES = 2
-# The head reads only means and deviations over a tile's patches, so a random quarter of them will do.
-_PATCHES = 48
+_PATCHES = 48  # of a tile's, at random: it bounds the cache and the cost of an epoch
 
 
 @dataclass(frozen=True, kw_only=True)
