@@ -11,7 +11,7 @@ import artunmasked.runtime.on_onnxruntime  # noqa: F401  (switches telemetry off
 _PRODUCT = re.compile(r"blocks\.\d+\.(qkv|proj|fc1|fc2)/")
 # A few channels and tokens of a ViT run far larger than the rest. With one scale for a whole tensor they take all
 # of int8's range, and verdicts change. So every run of this many values has its own, in weights and activations.
-_BLOCK = 64
+_BLOCK = 32
 _INT8_ARITHMETIC = 4
 
 

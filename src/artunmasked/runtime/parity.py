@@ -10,8 +10,8 @@ from artunmasked.runtime.network import EMBEDDER, TILE_ENCODER, Network
 
 PROBES = "probes.npz"
 MIN_COSINE = 0.99
-# Real images move about half as far again as the probes, and a mean shift of 0.03 changes 1% of their labels.
-MAX_LOGIT_SHIFT = 0.02
+# Real images move somewhat further than the probes, and a mean shift of 0.02 changes about 1% of their labels.
+MAX_LOGIT_SHIFT = 0.015
 
 
 @dataclass(frozen=True)
