@@ -71,6 +71,16 @@ def test_the_choice_is_measured_once_for_each_kind_of_machine(bundle, tmp_path, 
     assert len(measured) == 4
 
 
+def test_the_embedder_runs_in_int8_only_when_asked(bundle, tmp_path, monkeypatch):
+    def int8_is_fastest(_, __, engines):
+        return [Trial(engine, 9 if "int8" in engine else 1, GOOD) for engine in engines]
+
+    monkeypatch.setenv("ARTUNMASKED_CACHE", str(tmp_path))
+    monkeypatch.setattr(tuning, "trials", int8_is_fastest)
+    assert choose_engine(bundle).split(",")[:2] == [FULL_PRECISION, "onnxruntime-int8"]
+    assert choose_engine(bundle, "onnxruntime-int8").split(",")[:2] == ["onnxruntime-int8"] * 2
+
+
 def test_an_unknown_engine_is_named(bundle):
     with pytest.raises(BundleError, match="no engine 'cuda'"):
         choose_engine(bundle, "cuda")

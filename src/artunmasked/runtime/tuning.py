@@ -17,6 +17,11 @@ from artunmasked.runtime.rows import usable_cores
 # Lost precision has to buy more than the noise of a short measurement.
 _WORTHWHILE_SPEED_UP = 1.2
 _TIMED_RUNS = 2
+_AUTOMATIC = {
+    # In int8 the embedder passes the gate, yet changes just over 1% of verdicts on real images. It has to be named.
+    EMBEDDER: [FULL_PRECISION, "openvino-bf16", "openvino-fp16"],
+    TILE_ENCODER: [FULL_PRECISION, *REDUCED],
+}
 
 
 @dataclass(frozen=True)
@@ -39,8 +44,10 @@ def choose_engine(bundle: Bundle, requested: str = "auto") -> str:
         remembered = record.read_text(encoding="ascii", errors="replace")
         if remembered.count(",") == 2 and set(remembered.split(",")) <= set(ENGINES):
             return remembered
-    engines = [FULL_PRECISION, *REDUCED] if requested == "auto" else [requested]
-    chosen = [best(name, trials(bundle, name, engines), requested) for name in (EMBEDDER, TILE_ENCODER)]
+    chosen = [
+        best(name, trials(bundle, name, engines if requested == "auto" else [requested]), requested)
+        for name, engines in _AUTOMATIC.items()
+    ]
     choice = ",".join([*chosen, FULL_PRECISION])  # the aggregator costs next to nothing
     with contextlib.suppress(OSError):  # without a writable cache, each start measures again
         record.parent.mkdir(parents=True, exist_ok=True)
