@@ -11,8 +11,6 @@ from artunmasked.matching.matcher import Matcher
 from artunmasked.runtime.network import EMBEDDER, Networks
 from artunmasked_client.results import AiAssessment, AiLabel, Match, Result, Verdict, Versions
 
-__all__ = ["Case", "Decider", "verdict"]
-
 _BY_LABEL: dict[AiLabel, Verdict] = {"ai": "ai_generated", "uncertain": "uncertain", "human": "real"}
 
 

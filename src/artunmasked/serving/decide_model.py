@@ -6,7 +6,8 @@ import msgspec
 import numpy as np
 
 from artunmasked.arrays import Tensors
-from artunmasked.decision import Case, Decider
+from artunmasked.case import Case
+from artunmasked.decision import Decider
 from artunmasked.gallery import Gallery
 from artunmasked.serving import batches
 from artunmasked.serving.backend import Model
