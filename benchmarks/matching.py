@@ -9,8 +9,8 @@ from PIL import Image
 
 from artunmasked import Screener
 from artunmasked.default_bundle import find_bundle
+from artunmasked.evaluation.edits import EDITS, edited
 from artunmasked.intake.decode import decode
-from edits import EDITS, edited
 from setting import files_below, indexed
 
 

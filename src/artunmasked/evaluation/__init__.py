@@ -1,0 +1,1 @@
+"""Measures the pipeline on labelled images, and makes such images."""
