@@ -19,14 +19,43 @@ class AiAssessment(msgspec.Struct, frozen=True, kw_only=True):
     reason: str | None = None
 
 
+class Overlap(msgspec.Struct, frozen=True, kw_only=True):
+    """How much of each image's area the two have in common, from 0 to 1."""
+
+    upload: float
+    reference: float
+
+
+class PatchCosines(msgspec.Struct, frozen=True, kw_only=True):
+    """Cosines of the patches that lie over each other, once the images are aligned."""
+
+    minimum: float
+    maximum: float
+    mean: float
+
+
+class HeatMap(msgspec.Struct, frozen=True, kw_only=True):
+    """Those cosines in rows, over a box of the reference's unit square. None where the upload does not reach."""
+
+    box: tuple[float, float, float, float]  # left, top, right, bottom
+    cosines: list[list[float | None]]
+
+
 class Match(msgspec.Struct, frozen=True, kw_only=True):
-    """A gallery work that the upload is verified to derive from."""
+    """A gallery work that the upload is verified to derive from.
+
+    `transform` is a 3 x 3 homography from the upload to the reference, each taken as a unit square.
+    """
 
     work: str
     artist: str
     relation: Relation
     score: float
     own: bool
+    transform: list[list[float]]
+    overlap: Overlap
+    patches: PatchCosines
+    heat_map: HeatMap | None = None
 
 
 class Versions(msgspec.Struct, frozen=True, kw_only=True):

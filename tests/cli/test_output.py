@@ -5,7 +5,8 @@ import pytest
 
 from artunmasked.cli.results_file import ResultsFile
 from artunmasked.cli.results_table import ResultsTable
-from artunmasked_client import AiAssessment, ImageError, Match, Result, UnreachableError, Upload
+from artunmasked_client import AiAssessment, ImageError, Result, UnreachableError, Upload
+from examples import a_match
 
 ODD = 'a\n[red]b[/]\x1b[2J\x9b\u202e\u2028:smile:,"画.jpg'
 FAILED = Upload("bad.jpg").failed(ImageError("empty", "the file is empty"))
@@ -13,8 +14,8 @@ FAILED = Upload("bad.jpg").failed(ImageError("empty", "the file is empty"))
 
 def result(name):
     matches = [
-        Match(work="mine", artist="me", relation="copy", score=0.99, own=True),
-        Match(work=name, artist=name, relation="imitation", score=0.9, own=False),
+        a_match(work="mine", artist="me", relation="copy", score=0.99, own=True),
+        a_match(work=name, artist=name, relation="imitation", score=0.9, own=False),
     ]
     return Result(source=name, verdict="imitation", ai=AiAssessment(label="ai", probability=0.97), matches=matches)
 

@@ -8,7 +8,8 @@ from artunmasked.case import Case
 from artunmasked.decision import verdict
 from artunmasked.detection.detector import Detector
 from artunmasked.intake.prepare import Prepared
-from artunmasked_client import AiAssessment, Match
+from artunmasked_client import AiAssessment
+from examples import a_match
 
 POLICY = DetectionPolicy(human_below=0.3, ai_from=0.9, more_tiles_from=0.8, more_tiles_below=0.95)
 NETWORKS = {
@@ -51,7 +52,7 @@ def test_what_cannot_be_judged_is_uncertain_with_the_reason(logit):
 
 def test_another_artists_work_sets_the_verdict_and_ones_own_does_not():
     generated = AiAssessment(label="ai", probability=0.99)
-    own = Match(work="a", artist="me", relation="copy", score=1, own=True)
-    theirs = Match(work="b", artist="you", relation="imitation", score=0.7, own=False)
+    own = a_match(work="a", artist="me", relation="copy", score=1, own=True)
+    theirs = a_match(work="b", artist="you", relation="imitation", score=0.7, own=False)
     assert verdict(generated, [own]) == "ai_generated"
     assert verdict(generated, [own, theirs]) == "imitation"
