@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from artunmasked.bundle import DetectionPolicy, Geometry, MatchingPolicy, Policy, Source
+from artunmasked.bundle import Geometry, Source
+from artunmasked.policy import DetectionPolicy, MatchingPolicy, Policy
 from artunmasked_export.networks.spai import SpaiShape
 from artunmasked_export.networks.vit import ViTShape
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import msgspec
 
+from artunmasked.policy import Policy
 from artunmasked_client import ArtUnmaskedError
 
 FORMAT_VERSION = 1
@@ -47,33 +48,6 @@ class Source(msgspec.Struct, frozen=True, kw_only=True):
     name: str
     sha256: str
     licence: str
-
-
-class DetectionPolicy(msgspec.Struct, frozen=True, kw_only=True):
-    """Thresholds on the probability that an image was generated."""
-
-    human_below: float
-    ai_from: float
-    more_tiles_from: float  # a first tile that scores between these two is a close call
-    more_tiles_below: float
-
-
-class MatchingPolicy(msgspec.Struct, frozen=True, kw_only=True):
-    """Thresholds of the matching cascade, in the order that a candidate meets them."""
-
-    candidates: int  # nearest works to look at
-    min_support: float  # of the patches for their best layout
-    min_correlation: float  # of the two images once lined up, at the coarsest scale
-    min_structure: float  # agreement in shading
-    copy_from: float  # agreement in fine detail
-    imitation_from: float  # structure and mean patch cosine together
-
-
-class Policy(msgspec.Struct, frozen=True, kw_only=True):
-    """Every threshold that a verdict depends on."""
-
-    detection: DetectionPolicy
-    matching: MatchingPolicy
 
 
 class Manifest(msgspec.Struct, frozen=True, kw_only=True):

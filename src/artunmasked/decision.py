@@ -8,6 +8,7 @@ from artunmasked.detection.detector import Detector
 from artunmasked.gallery import Gallery
 from artunmasked.matching.encoder import WorkEncoder
 from artunmasked.matching.matcher import Matcher
+from artunmasked.policy import Policy
 from artunmasked.runtime.network import EMBEDDER, Networks
 from artunmasked_client.results import AiAssessment, AiLabel, Match, Result, Verdict, Versions
 
@@ -22,14 +23,14 @@ def verdict(ai: AiAssessment, matches: Sequence[Match]) -> Verdict:
 class Decider:
     """Detection and matching over a batch. Without a gallery, detection alone."""
 
-    def __init__(self, bundle: Bundle, networks: Networks, gallery: Gallery | None) -> None:
+    def __init__(self, bundle: Bundle, networks: Networks, gallery: Gallery | None, policy: Policy) -> None:
         manifest = bundle.manifest
-        self._bundle_version, self._policy_version = manifest.version, short_hash(manifest.policy)
-        self._detector = Detector(networks, manifest.geometry, manifest.policy.detection)
+        self._bundle_version, self._policy_version = manifest.version, short_hash(policy)
+        self._detector = Detector(networks, manifest.geometry, policy.detection)
         self._gallery = gallery
         self._matcher = None
         if gallery is not None:
-            self._matcher = Matcher(gallery, WorkEncoder(bundle, networks[EMBEDDER]), manifest.policy.matching)
+            self._matcher = Matcher(gallery, WorkEncoder(bundle, networks[EMBEDDER]), policy.matching)
 
     def decide(self, cases: Sequence[Case]) -> list[Result]:
         """Return a result for each case."""

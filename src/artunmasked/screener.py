@@ -13,6 +13,8 @@ from artunmasked.default_bundle import find_bundle
 from artunmasked.gallery import Gallery
 from artunmasked.intake.prepare import prepare
 from artunmasked.matching.encoder import WorkEncoder
+from artunmasked.policy import Policy
+from artunmasked.policy_file import policy_in_force
 from artunmasked.runtime.engines import load_network, load_networks
 from artunmasked.runtime.network import EMBEDDER, TILE_ENCODER
 from artunmasked.runtime.rows import usable_cores
@@ -29,18 +31,27 @@ def load_encoder(bundle: Bundle | Path | str | None = None, *, engine: str = "au
 
 
 class Screener:
-    """Screens uploads against a gallery, or without one for AI generation alone. Safe to share between threads."""
+    """Screens uploads against a gallery, or without one for AI generation alone. Safe to share between threads.
+
+    `policy` is a policy file, or the thresholds themselves. By default they are the bundle's.
+    """
 
     def __init__(
-        self, gallery: Path | str | None = None, bundle: Bundle | Path | str | None = None, *, engine: str = "auto"
+        self,
+        gallery: Path | str | None = None,
+        bundle: Bundle | Path | str | None = None,
+        *,
+        policy: Policy | Path | str | None = None,
+        engine: str = "auto",
     ) -> None:
         self.bundle = find_bundle(bundle)
+        self.policy = policy_in_force(policy, self.bundle)
         self._gallery = None
         if gallery is not None:
             self._gallery = Gallery.open(Path(gallery), fingerprint=self.bundle.manifest.fingerprint)
         self.engine = choose_engine(self.bundle, engine)
         self._networks = load_networks(self.bundle, self.engine)
-        self._decider = Decider(self.bundle, self._networks, self._gallery)
+        self._decider = Decider(self.bundle, self._networks, self._gallery, self.policy)
         self._helpers = ThreadPoolExecutor(usable_cores(), thread_name_prefix="embed")
         # After each small product, numpy's BLAS threads spin on the cores that the networks need.
         self._blas = threadpool_limits(1, "blas")

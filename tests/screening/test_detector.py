@@ -3,11 +3,12 @@
 import numpy as np
 import pytest
 
-from artunmasked.bundle import DetectionPolicy, Geometry
+from artunmasked.bundle import Geometry
 from artunmasked.case import Case
 from artunmasked.decision import verdict
 from artunmasked.detection.detector import Detector
 from artunmasked.intake.prepare import Prepared
+from artunmasked.policy import DetectionPolicy
 from artunmasked_client import AiAssessment
 from examples import a_match
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from artunmasked.arrays import Floats, Mask
-from artunmasked.bundle import DetectionPolicy
+from artunmasked.policy import DetectionPolicy
 from artunmasked_export.training.detector import balance
 from artunmasked_export.training.samples import Sample
 

@@ -14,6 +14,16 @@ BundleOption = Annotated[
         help="The models to use. By default, those in your cache, which are built on first use.",
     ),
 ]
+PolicyOption = Annotated[
+    Path | None,
+    typer.Option("--policy", metavar="FILE", help="Thresholds from `calibrate`, in place of the bundle's own."),
+]
+ServerOption = Annotated[
+    str | None, typer.Option("--server", metavar="HOST:PORT", help="Screen on a server, with its gallery and models.")
+]
+GalleryOption = Annotated[
+    Path | None, typer.Option("--gallery", metavar="GALLERY", help="Also match against this gallery's works.")
+]
 GalleryArgument = Annotated[Path, typer.Argument(metavar="GALLERY", help="The gallery's folder.")]
 PathsArgument = Annotated[
     list[Path] | None, typer.Argument(metavar="PATH", help="Image files, or folders to search for them.")

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from artunmasked.arrays import Floats
-from artunmasked.bundle import DetectionPolicy, Geometry
+from artunmasked.bundle import Geometry
 from artunmasked.case import Case
+from artunmasked.policy import DetectionPolicy
 from artunmasked.runtime.network import AGGREGATOR, TILE_ENCODER, Networks
 from artunmasked_client.results import AiAssessment, AiLabel
 

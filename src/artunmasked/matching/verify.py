@@ -5,11 +5,11 @@ import math
 import numpy as np
 
 from artunmasked.arrays import Pixels, Transform
-from artunmasked.bundle import MatchingPolicy
 from artunmasked.matching.agreement import by_cell, detail_agreement, same_colour_field, structure_agreement
 from artunmasked.matching.align import refine
 from artunmasked.matching.encoder import WorkEncoder
 from artunmasked.matching.overlay import Overlay, overlay
+from artunmasked.policy import MatchingPolicy
 from artunmasked_client.results import Relation
 from artunmasked_sparse_ops import aligned_cosines
 

@@ -29,7 +29,7 @@ class DecideModel(Model):
         gallery = None
         if self.settings.gallery is not None:
             gallery = Gallery.open(self.settings.gallery, fingerprint=self.bundle.manifest.fingerprint)
-        self._decider = Decider(self.bundle, networks, gallery)
+        self._decider = Decider(self.bundle, networks, gallery, self.bundle.manifest.policy)
 
     def answer(self, requests: Sequence[Tensors]) -> list[Tensors]:
         results = self._decider.decide([self._case(request) for request in requests])

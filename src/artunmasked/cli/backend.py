@@ -1,0 +1,46 @@
+"""Open whatever the command line's options say is to screen: a server, or the models in this process."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from artunmasked.cli import terminal
+from artunmasked.cli.errors import UsageError
+
+if TYPE_CHECKING:
+    from artunmasked import Screener
+    from artunmasked_client import Client
+
+
+@dataclass(frozen=True, kw_only=True)
+class Backend:
+    """The options that say where to screen. Making one only checks that they agree, so do that first."""
+
+    gallery: Path | None = None
+    server: str | None = None
+    bundle: Path | None = None
+    policy: Path | None = None
+
+    def __post_init__(self) -> None:
+        if self.server is not None and self.gallery is not None:
+            raise UsageError("give --gallery or --server, not both: a server uses the gallery that it was started with")
+        if self.server is not None and self.policy is not None:
+            raise UsageError("a server uses the policy that it was started with: give --policy to `artunmasked serve`")
+
+    def open(self) -> "Screener | Client":
+        """Return a context manager with `screen` and `screen_many`."""
+        if self.server is not None:
+            from artunmasked_client import Client
+
+            return Client(self.server)
+
+        from artunmasked.gallery import Gallery
+
+        if self.gallery is not None:
+            with Gallery.open(self.gallery) as opened:  # now, since the bundle may take minutes to build
+                if opened.count() == 0:
+                    terminal.note(f"The gallery {self.gallery} is empty, so nothing will match.")
+
+        from artunmasked import Screener
+
+        return Screener(self.gallery, self.bundle, policy=self.policy)

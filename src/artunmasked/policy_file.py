@@ -1,0 +1,125 @@
+"""Policy files: thresholds for one bundle, as JSON that `calibrate` writes and people may edit."""
+
+import json
+import secrets
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from artunmasked.bundle import Bundle
+from artunmasked.policy import Policy
+from artunmasked_client import ArtUnmaskedError
+
+FORMAT_VERSION = 1
+_MAX_BYTES = 2**20
+
+
+class PolicyError(ArtUnmaskedError):
+    """A policy cannot be read, written or used with this bundle."""
+
+    code = "policy"
+
+
+class _FittedOn(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
+    version: str
+    fingerprint: str
+
+    @classmethod
+    def of(cls, bundle: Bundle) -> "_FittedOn":
+        return cls(version=bundle.manifest.version, fingerprint=bundle.manifest.fingerprint)
+
+
+class _Header(msgspec.Struct, kw_only=True):
+    format_version: int
+    bundle: _FittedOn
+
+
+class _Contents(_Header, kw_only=True, forbid_unknown_fields=True):
+    policy: Policy
+    notes: Any = None
+
+
+def policy_in_force(policy: Policy | Path | str | None, bundle: Bundle) -> Policy:
+    """Return the checked thresholds that a caller means: its own, a file's, or with None the bundle's."""
+    if policy is None:
+        return bundle.manifest.policy
+    return _checked(policy) if isinstance(policy, Policy) else read_policy(policy, bundle)
+
+
+def read_policy(path: Path | str, bundle: Bundle) -> Policy:
+    """Return a file's thresholds, with the bundle's for those that it leaves out, or raise `PolicyError`."""
+    try:
+        with Path(path).open("rb") as file:
+            data = file.read(_MAX_BYTES + 1)
+        if len(data) > _MAX_BYTES:
+            raise ValueError(f"it is larger than {_MAX_BYTES // 2**20} MiB")
+        written = json.loads(data, object_pairs_hook=_without_repeats)
+        _check_header(msgspec.convert(written, _Header), bundle)
+        return msgspec.convert(_over({"policy": _plain(bundle.manifest.policy)}, written), _Contents).policy
+    except OSError as error:
+        raise PolicyError(f"cannot read the policy file {path}: {error.strerror}") from error
+    except (json.JSONDecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise PolicyError(f"the policy file {path} is not valid JSON: {error}") from error
+    except (ValueError, msgspec.ValidationError) as error:
+        raise PolicyError(f"cannot use the policy file {path}: {error}") from error
+
+
+def write_policy(path: Path | str, bundle: Bundle, policy: Policy, notes: Mapping[str, object]) -> None:
+    """Write a policy with notes on how it was fitted. An earlier file is replaced whole, or not at all."""
+    contents = _Contents(
+        format_version=FORMAT_VERSION, bundle=_FittedOn.of(bundle), policy=_checked(policy), notes=dict(notes)
+    )
+    text = json.dumps(_plain(contents), indent=2, ensure_ascii=False) + "\n"
+    target = Path(path).resolve()
+    staging = target.parent / f".{secrets.token_hex(8)}.tmp"
+    try:
+        try:
+            staging.write_bytes(text.encode(errors="backslashreplace"))
+            staging.replace(target)
+        finally:
+            staging.unlink(missing_ok=True)
+    except OSError as error:
+        raise PolicyError(f"cannot write the policy file {path}: {error.strerror}") from error
+
+
+def _check_header(header: _Header, bundle: Bundle) -> None:
+    if header.format_version != FORMAT_VERSION:
+        raise ValueError(
+            f"its `format_version` is {header.format_version}, and this release reads {FORMAT_VERSION}: "
+            "upgrade ArtUnmasked, or run `artunmasked calibrate` again"
+        )
+    theirs, ours = header.bundle, _FittedOn.of(bundle)
+    if theirs != ours:
+        raise ValueError(
+            f"it was fitted on the bundle {theirs.version} (encoder {theirs.fingerprint}), and this one is "
+            f"{ours.version} (encoder {ours.fingerprint}): run `artunmasked calibrate` again"
+        )
+
+
+def _checked(policy: Policy) -> Policy:
+    """Apply the ranges, which msgspec does when it converts a struct but not when one is constructed."""
+    try:
+        return msgspec.convert(_plain(policy), Policy)
+    except msgspec.ValidationError as error:
+        raise PolicyError(f"cannot use the policy: {error}") from error
+
+
+def _plain(value: object) -> Any:
+    return msgspec.to_builtins(value, enc_hook=lambda other: other.tolist() if hasattr(other, "tolist") else str(other))
+
+
+def _over(defaults: object, given: object) -> object:
+    if isinstance(defaults, dict) and isinstance(given, dict):
+        return defaults | {key: _over(defaults.get(key), value) for key, value in given.items()}
+    return given
+
+
+def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    """JSON would keep the last of two values, and hide an edit to the first."""
+    for key, count in Counter(key for key, _ in pairs).items():
+        if count > 1:
+            raise ValueError(f"`{key}` is given more than once")
+    return dict(pairs)
