@@ -1,7 +1,6 @@
 """The two clients: the same calls, awaited on the caller's event loop or waited for from a private one."""
 
 import asyncio
-import dataclasses
 from collections.abc import AsyncGenerator, AsyncIterable, Callable, Coroutine, Generator, Iterable
 from typing import Any
 
@@ -44,19 +43,24 @@ class AsyncClient(_Base):
     """Screens images on a server, from asyncio."""
 
     async def screen(
-        self, image: Image | Upload, *, uploader: str | None = None, timeout: float | None = None
+        self,
+        image: Image | Upload,
+        *,
+        uploader: str | None = None,
+        heat_maps: bool = False,
+        timeout: float | None = None,
     ) -> Result:
         """Screen an image's bytes or path. Raises `ImageError` or `ServerError`."""
-        return await self._caller.screen(_from(uploader, image), timeout)
+        return await self._caller.screen(as_upload(image, uploader=uploader, heat_maps=heat_maps), timeout)
 
     async def screen_many(
-        self, images: Iterable[Image | Upload] | AsyncIterable[Image | Upload]
+        self, images: Iterable[Image | Upload] | AsyncIterable[Image | Upload], *, heat_maps: bool = False
     ) -> AsyncGenerator[Result, None]:
         """Yield a result for each image, in order. One that fails has the verdict `error`.
 
         Raises `UnreachableError` if the server cannot be reached.
         """
-        uploads = _uploads(images)
+        uploads = _uploads(images, heat_maps)
         arrival = asyncio.ensure_future(anext(uploads, None))
         try:
             with self._window(asyncio.create_task) as window:
@@ -91,16 +95,25 @@ class AsyncClient(_Base):
 class Client(_Base):
     """Screens images on a server. Threads may share one."""
 
-    def screen(self, image: Image | Upload, *, uploader: str | None = None, timeout: float | None = None) -> Result:
+    def screen(
+        self,
+        image: Image | Upload,
+        *,
+        uploader: str | None = None,
+        heat_maps: bool = False,
+        timeout: float | None = None,
+    ) -> Result:
         """Screen an image's bytes or path. Raises `ImageError` or `ServerError`."""
-        return self._loop.run(self._caller.screen(_from(uploader, image), timeout))
+        return self._loop.run(self._caller.screen(as_upload(image, uploader=uploader, heat_maps=heat_maps), timeout))
 
-    def screen_many(self, images: Iterable[Image | Upload]) -> Generator[Result, None, None]:
+    def screen_many(
+        self, images: Iterable[Image | Upload], *, heat_maps: bool = False
+    ) -> Generator[Result, None, None]:
         """Yield a result for each image, in order. One that fails has the verdict `error`.
 
         Raises `UnreachableError` if the server cannot be reached.
         """
-        yield from in_order(self._window(self._loop.submit), images)
+        yield from in_order(self._window(self._loop.submit), images, heat_maps=heat_maps)
 
     def ready(self) -> bool:
         """Return whether the server answers, with the model loaded."""
@@ -118,15 +131,12 @@ class Client(_Base):
         self.close()
 
 
-def _from(uploader: str | None, image: Image | Upload) -> Upload:
-    upload = as_upload(image)
-    return upload if uploader is None else dataclasses.replace(upload, uploader=uploader)
-
-
-async def _uploads(images: Iterable[Image | Upload] | AsyncIterable[Image | Upload]) -> AsyncGenerator[Upload, None]:
+async def _uploads(
+    images: Iterable[Image | Upload] | AsyncIterable[Image | Upload], heat_maps: bool
+) -> AsyncGenerator[Upload, None]:
     if isinstance(images, AsyncIterable):
         async for image in images:
-            yield as_upload(image)
+            yield as_upload(image, heat_maps=heat_maps)
     else:
         for image in images:
-            yield as_upload(image)
+            yield as_upload(image, heat_maps=heat_maps)

@@ -48,10 +48,13 @@ def request_for(upload: Upload) -> list[InferInput]:
             values[protocol.UPLOADER] = upload.uploader.encode(errors="surrogateescape")
         except UnicodeEncodeError:
             values[protocol.UPLOADER] = upload.uploader.encode(errors="backslashreplace")
-    return [
+    inputs = [
         InferInput(name, [1, 1], "BYTES").set_data_from_numpy(np.array([[value]], dtype=object))
         for name, value in values.items()
     ]
+    if upload.heat_maps:
+        inputs.append(InferInput(protocol.HEAT_MAPS, [1, 1], "BOOL").set_data_from_numpy(np.array([[True]])))
+    return inputs
 
 
 class Connection:

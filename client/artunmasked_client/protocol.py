@@ -10,6 +10,7 @@ MODEL = "screen"
 IMAGE = "IMAGE"
 UPLOADER = "UPLOADER"
 SOURCE = "SOURCE"
+HEAT_MAPS = "HEAT_MAPS"
 RESULT = "RESULT"
 
 # The code of a request that is malformed, as against a well-formed one that holds a bad image.

@@ -1,7 +1,7 @@
 """How callers name an image, the same in process and through a server."""
 
 import os
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
 
 from artunmasked_client.errors import ArtUnmaskedError, ImageError
@@ -22,12 +22,16 @@ def check_size(size: int) -> None:
 
 @dataclass(frozen=True)
 class Upload:
-    """An image's bytes or path, who uploaded it, and what its result is to call it (by default, the path)."""
+    """An image's bytes or path, who uploaded it, and what its result is to call it (by default, the path).
+
+    With `heat_maps`, each of its matches carries one.
+    """
 
     image: Image
     _: KW_ONLY
     uploader: str | None = None
     source: str | None = None
+    heat_maps: bool = False
 
     @property
     def name(self) -> str:
@@ -53,6 +57,8 @@ class Upload:
         return Result(source=self.name, verdict="error", error=Failure(code=error.code, message=str(error)))
 
 
-def as_upload(image: Image | Upload) -> Upload:
-    """Wrap bare bytes or a path."""
-    return image if isinstance(image, Upload) else Upload(image)
+def as_upload(image: Image | Upload, *, uploader: str | None = None, heat_maps: bool = False) -> Upload:
+    """Wrap bare bytes or a path, and apply a call's options. An `uploader` replaces the upload's; "" is nobody."""
+    upload = image if isinstance(image, Upload) else Upload(image)
+    uploader = upload.uploader if uploader is None else uploader
+    return replace(upload, uploader=uploader or None, heat_maps=heat_maps or upload.heat_maps)

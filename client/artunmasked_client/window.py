@@ -56,10 +56,13 @@ class Window(Generic[Pending]):
         return True
 
 
-def in_order(window: Window[concurrent.futures.Future[Result]], images: Iterable[Image | Upload]) -> Iterator[Result]:
+def in_order(
+    window: Window[concurrent.futures.Future[Result]], images: Iterable[Image | Upload], *, heat_maps: bool = False
+) -> Iterator[Result]:
     """Pass images through a window, and yield their results in the same order."""
     with window:
-        for upload in map(as_upload, images):
+        for image in images:
+            upload = as_upload(image, heat_maps=heat_maps)
             while not window.admit(upload):
                 yield window.pop().result()
         while window:

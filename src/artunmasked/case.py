@@ -16,3 +16,4 @@ class Case:
     embedding: Floats  # [width]
     patches: Floats  # [patches, width]
     first_tile: Floats  # [features]
+    heat_maps: bool = False  # whether each match is to carry one

@@ -18,7 +18,7 @@ from artunmasked.policy_file import policy_in_force
 from artunmasked.runtime.engines import load_network, load_networks
 from artunmasked.runtime.network import EMBEDDER, TILE_ENCODER
 from artunmasked.runtime.rows import usable_cores
-from artunmasked.runtime.tuning import choose_engine
+from artunmasked.runtime.tuning import choose_engines
 from artunmasked_client import ImageError, Result, Upload
 from artunmasked_client.uploads import MAX_BYTES, Image, as_upload
 from artunmasked_client.window import Window, in_order
@@ -27,7 +27,7 @@ from artunmasked_client.window import Window, in_order
 def load_encoder(bundle: Bundle | Path | str | None = None, *, engine: str = "auto") -> WorkEncoder:
     """Return the encoder that indexes works for a bundle."""
     bundle = find_bundle(bundle)
-    return WorkEncoder(bundle, load_network(bundle, EMBEDDER, choose_engine(bundle, engine)))
+    return WorkEncoder(bundle, load_network(bundle, EMBEDDER, choose_engines(bundle, engine)[EMBEDDER]))
 
 
 class Screener:
@@ -49,38 +49,39 @@ class Screener:
         self._gallery = None
         if gallery is not None:
             self._gallery = Gallery.open(Path(gallery), fingerprint=self.bundle.manifest.fingerprint)
-        self.engine = choose_engine(self.bundle, engine)
-        self._networks = load_networks(self.bundle, self.engine)
+        self.engines = choose_engines(self.bundle, engine)
+        self._networks = load_networks(self.bundle, self.engines)
         self._decider = Decider(self.bundle, self._networks, self._gallery, self.policy)
         self._helpers = ThreadPoolExecutor(usable_cores(), thread_name_prefix="embed")
         # After each small product, numpy's BLAS threads spin on the cores that the networks need.
         self._blas = threadpool_limits(1, "blas")
 
-    def screen(self, image: Image | Upload, *, uploader: str | None = None) -> Result:
+    def screen(self, image: Image | Upload, *, uploader: str | None = None, heat_maps: bool = False) -> Result:
         """Screen one image, given as bytes or a path. Raises `ImageError` if it cannot be read."""
-        request = as_upload(image)
+        request = as_upload(image, uploader=uploader, heat_maps=heat_maps)
         upload = prepare(request.read(), self.bundle.manifest.geometry)
         embedding = self._helpers.submit(self._networks[EMBEDDER], {"pixels": upload.square[None]})
         tile = self._networks[TILE_ENCODER]({"pixels": upload.tiles[:1]})
         embedded = embedding.result()
         case = Case(
             source=request.name,
-            uploader=uploader or request.uploader,
+            uploader=request.uploader,
             upload=upload,
             embedding=embedded["embedding"][0],
             patches=embedded["patches"][0],
             first_tile=tile["features"][0],
+            heat_maps=request.heat_maps,
         )
         return self._decider.decide([case])[0]
 
-    def screen_many(self, images: Iterable[Image | Upload]) -> Iterator[Result]:
+    def screen_many(self, images: Iterable[Image | Upload], *, heat_maps: bool = False) -> Iterator[Result]:
         """Yield a result for each image, in order, reading only a little ahead. A bad image yields an error result."""
         workers = usable_cores() + 1  # the spare one decodes while the others are in a network
         with ThreadPoolExecutor(workers, thread_name_prefix="screen") as pool:
             window = Window(
                 lambda one: pool.submit(self._screen_or_report, one), most=4 * workers, most_bytes=MAX_BYTES
             )
-            yield from in_order(window, images)
+            yield from in_order(window, images, heat_maps=heat_maps)
 
     def close(self) -> None:
         """Release the gallery and the threads."""

@@ -29,6 +29,8 @@ def on_base_install(*arguments):
         ("screen strays --out earlier.csv", "found no files in strays. Passed over 1 stray file"),
         ("screen art --gallery absent --out earlier.csv", "no gallery at absent"),
         ("screen art --gallery art --server 127.0.0.1:1", "not both"),
+        ("screen art --policy list.csv --server 127.0.0.1:1", "give --policy to `artunmasked serve`"),
+        ("screen art --heat-maps --out earlier.csv", "only JSON holds heat maps"),
         ("screen art --out art/1.jpg", ".jsonl or .csv"),
         ("screen art --out absent/a.csv", "cannot write the results to"),
         ("screen art --out image.csv", "may be an image"),

@@ -8,6 +8,8 @@ from contextlib import closing
 
 import pytest
 
+from artunmasked.policy_file import write_policy
+
 
 @pytest.fixture
 def run(run, bundle, monkeypatch):
@@ -106,3 +108,16 @@ def test_any_name_is_indexed_and_screened(run, art, tmp_path):
     _, row, match = ended.out.splitlines()
     assert row.endswith(r"odd/[b]\udcff/a\n\x1b[2J")
     assert r"copy of [b]\udcff/a\n\x1b[2J by [b]\udcff" in match
+
+
+def test_screen_takes_a_policy_file(run, art, bundle):
+    path = art / "policy.json"  # among its own input
+    write_policy(path, bundle, bundle.manifest.policy, {})
+    edited = json.loads(path.read_bytes()) | {"policy": {"detection": {"human_below": 0, "ai_from": 0}}}
+    path.write_text(json.dumps(edited))
+    assert [each["verdict"] for each in lines(run("screen", art, "--policy", path, "--json"))] == ["ai_generated"] * 2
+
+
+def test_screen_gives_heat_maps(run, uploads, gallery_path):
+    (result,) = lines(run("screen", *uploads.glob("*-cropped.*"), "--gallery", gallery_path, "--json", "--heat-maps"))
+    assert result["matches"][0]["heat_map"]["cosines"]

@@ -19,6 +19,7 @@ class ScriptedServer(service_pb2_grpc.GRPCInferenceServiceServicer):
     def __init__(self):
         self.script = []
         self.calls = 0
+        self.inputs = []
         self.is_ready = True
         self.hanging = threading.Event()
         self.abandoned = threading.Event()
@@ -28,6 +29,7 @@ class ScriptedServer(service_pb2_grpc.GRPCInferenceServiceServicer):
 
     def ModelInfer(self, request, context):
         self.calls += 1
+        self.inputs.append(dict(zip((each.name for each in request.inputs), request.raw_input_contents, strict=True)))
         step = self.script.pop(0) if self.script else None
         if step == "hang":
             ended = threading.Event()
@@ -69,9 +71,9 @@ class Awaited:
     def screen(self, *args, **options):
         return asyncio.run(self._client.screen(*args, **options))
 
-    def screen_many(self, images):
+    def screen_many(self, images, **options):
         async def collect():
-            return [result async for result in self._client.screen_many(images)]
+            return [result async for result in self._client.screen_many(images, **options)]
 
         return asyncio.run(collect())
 

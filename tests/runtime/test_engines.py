@@ -8,7 +8,7 @@ from artunmasked.bundle import BundleError
 from artunmasked.runtime import tuning
 from artunmasked.runtime.engines import ENGINES, FULL_PRECISION, REDUCED, can_run, load_network
 from artunmasked.runtime.parity import PROBES, Parity, Probes
-from artunmasked.runtime.tuning import Trial, best, choose_engine
+from artunmasked.runtime.tuning import Trial, best, choose_engines
 
 GOOD, BAD = Parity(cosine=0.999, logit_shift=0.01), Parity(cosine=0.98, logit_shift=0.01)
 
@@ -64,11 +64,15 @@ def test_the_choice_is_measured_once_for_each_kind_of_machine(bundle, tmp_path, 
     measured = []
     monkeypatch.setenv("ARTUNMASKED_CACHE", str(tmp_path))
     monkeypatch.setattr(tuning, "trials", lambda _, name, __: measured.append(name) or [Trial(FULL_PRECISION, 1, GOOD)])
-    assert choose_engine(bundle) == choose_engine(bundle)
+    assert choose_engines(bundle) == choose_engines(bundle)
     assert measured == ["embedder", "tile_encoder"]
     monkeypatch.setattr(tuning, "_machine", lambda: ["another CPU"])
-    choose_engine(bundle)
+    choose_engines(bundle)
     assert len(measured) == 4
+    for record in (tmp_path / "engines").iterdir():
+        record.write_bytes(record.read_bytes()[:20])
+    choose_engines(bundle)
+    assert len(measured) == 6
 
 
 def test_the_embedder_runs_in_int8_only_when_asked(bundle, tmp_path, monkeypatch):
@@ -77,13 +81,14 @@ def test_the_embedder_runs_in_int8_only_when_asked(bundle, tmp_path, monkeypatch
 
     monkeypatch.setenv("ARTUNMASKED_CACHE", str(tmp_path))
     monkeypatch.setattr(tuning, "trials", int8_is_fastest)
-    assert choose_engine(bundle).split(",")[:2] == [FULL_PRECISION, "onnxruntime-int8"]
-    assert choose_engine(bundle, "onnxruntime-int8").split(",")[:2] == ["onnxruntime-int8"] * 2
+    automatic = {"embedder": FULL_PRECISION, "tile_encoder": "onnxruntime-int8", "aggregator": FULL_PRECISION}
+    assert choose_engines(bundle) == automatic
+    assert choose_engines(bundle, "onnxruntime-int8") == automatic | {"embedder": "onnxruntime-int8"}
 
 
 def test_an_unknown_engine_is_named(bundle):
     with pytest.raises(BundleError, match="no engine 'cuda'"):
-        choose_engine(bundle, "cuda")
+        choose_engines(bundle, "cuda")
 
 
 def test_the_runtimes_load_without_telemetry():

@@ -11,6 +11,7 @@ import pytest
 
 from artunmasked import Screener
 from artunmasked_client import AsyncClient, Client, ImageError, ServerError, Upload
+from artunmasked_client.results import HeatMap
 from artunmasked_client.uploads import MAX_BYTES
 
 
@@ -49,6 +50,15 @@ def test_asyncio_results_are_too(server, mixed, in_process):
             return [result async for result in client.screen_many(arriving())]
 
     assert asyncio.run(screen()) == in_process
+
+
+def test_heat_maps_are_those_of_screening_in_process(client, bundle, gallery_path, uploads):
+    (cropped,) = uploads.glob("*-cropped.*")
+    with Screener(gallery_path, bundle) as screener:
+        expected = screener.screen(cropped, heat_maps=True)
+    assert client.screen(cropped, heat_maps=True) == expected
+    assert client.screen(cropped).matches[0].heat_map is None
+    assert isinstance(expected.matches[0].heat_map, HeatMap)
 
 
 def test_an_artists_own_work_is_marked(client, painting):

@@ -11,6 +11,7 @@ from tritonclient.grpc import InferenceServerException, InferInput
 from tritonclient.utils import np_to_triton_dtype, triton_to_np_dtype
 
 from artunmasked.runtime.network import NETWORKS
+from artunmasked.serving.parcel import unpack
 from artunmasked_client.uploads import MAX_BYTES
 
 
@@ -70,6 +71,14 @@ def test_bytes_in_and_json_out(triton, image, painting):
 def test_source_and_uploader_are_optional_one_by_one(triton, image, painting):
     assert screen(triton, image, text("SOURCE", "睡蓮\0".encode()))["source"] == "睡蓮\0"
     assert screen(triton, image, text("UPLOADER", painting.parent.name.encode()))["matches"][0]["own"]
+
+
+@pytest.mark.parametrize("asked", [None, False, True])
+def test_a_request_for_heat_maps_travels_in_the_parcel(triton, bundle, image, asked):
+    inputs = [image] if asked is None else [image, tensor("HEAT_MAPS", np.array([[asked]]))]
+    parcel = unpack(triton.infer("intake", inputs).as_numpy("parcel")[0], bundle.manifest.geometry)
+    assert parcel.heat_maps is bool(asked)
+    assert screen(triton, *inputs)["verdict"] == "copy"
 
 
 def test_text_that_is_not_utf8_is_escaped(triton, image):

@@ -29,8 +29,8 @@ def upload(painting):
 
 
 def test_a_parcel_arrives_whole(upload):
-    parcel = unpack(pack(Parcel(source=b"\xff", uploader=None, upload=upload)), GEOMETRY)
-    assert (parcel.source, parcel.uploader) == (b"\xff", None)
+    parcel = unpack(pack(Parcel(source=b"\xff", uploader=None, upload=upload, heat_maps=True)), GEOMETRY)
+    assert (parcel.source, parcel.uploader, parcel.heat_maps) == (b"\xff", None, True)
     np.testing.assert_equal(vars(parcel.upload), vars(upload))
 
 
@@ -70,8 +70,14 @@ def test_a_batch_splits_into_parts_and_joins_again():
 
 
 @pytest.mark.parametrize("gallery", [None, Path(os.fsdecode(b'/caf\xe9 "100%41"'))], ids=["none", "odd"])
-def test_settings_reach_the_models_unchanged(gallery):
-    settings = Settings(bundle=Path("/模型"), engine="a,b,c", gallery=gallery, metrics="127.0.0.1:2")
+def test_settings_reach_the_models_unchanged(bundle, gallery):
+    settings = Settings(
+        bundle=Path("/模型"),
+        engines={"embedder": "a"},
+        gallery=gallery,
+        policy=bundle.manifest.policy,
+        metrics="127.0.0.1:2",
+    )
     assert "".join(settings.to_parameters().values()).isascii()
     assert Settings.from_parameters(settings.to_parameters()) == settings
 

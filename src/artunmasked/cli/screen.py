@@ -9,7 +9,7 @@ import typer
 
 from artunmasked.cli import terminal
 from artunmasked.cli.backend import Backend
-from artunmasked.cli.errors import SOME_FAILED
+from artunmasked.cli.errors import SOME_FAILED, UsageError
 from artunmasked.cli.inputs import Inputs
 from artunmasked.cli.manifest import Manifest
 from artunmasked.cli.options import BundleOption, GalleryOption, JsonOption, PathsArgument, PolicyOption, ServerOption
@@ -31,6 +31,9 @@ def screen(
     manifest: Annotated[
         Path | None, typer.Option(metavar="CSV", help="A list of files, with the columns path, uploader and id.")
     ] = None,
+    heat_maps: Annotated[
+        bool, typer.Option("--heat-maps", help="Add each match's patch cosines to the JSON, as a grid.")
+    ] = False,
     bundle: BundleOption = None,
     policy: PolicyOption = None,
 ) -> None:
@@ -39,16 +42,17 @@ def screen(
     inputs = Inputs(paths, Manifest(manifest, "uploader") if manifest else None, ours=[gallery, out, bundle, policy])
     total = inputs.survey(output=out)
     results_file = ResultsFile(out) if out else None
+    if heat_maps and not as_json and (out is None or out.suffix.lower() != ".jsonl"):
+        raise UsageError("only JSON holds heat maps: add --json, or --out with a .jsonl file")
 
     verdicts: Counter[str] = Counter()
-    with ExitStack() as stack:
-        screener = stack.enter_context(backend.open())
+    with backend.open() as screener, ExitStack() as stack:
         writers = [stack.enter_context(results_file.writing())] if results_file else []
         if as_json:
             writers.append(lambda result: terminal.emit(terminal.json_line(result)))
         writers = writers or [ResultsTable().write]
         advance = stack.enter_context(terminal.progress("Screening", total))
-        for result in screener.screen_many(item.upload(uploader) for item in inputs):
+        for result in screener.screen_many((item.upload(uploader) for item in inputs), heat_maps=heat_maps):
             for write in writers:
                 write(result)
             verdicts[result.verdict] += 1

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from artunmasked.cli.options import BundleOption
+from artunmasked.cli.options import BundleOption, PolicyOption
 from artunmasked_client.protocol import DEFAULT_PORT
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
@@ -17,6 +17,7 @@ def serve(
         Path | None, typer.Option(metavar="DIR", help="The gallery to match against. Without one, AI detection alone.")
     ] = None,
     bundle: BundleOption = None,
+    policy: PolicyOption = None,
     port: Annotated[int, typer.Option(metavar="N", help="The gRPC port. Metrics are on the next one.")] = DEFAULT_PORT,
     engine: Annotated[
         str, typer.Option(metavar="NAME", help="What runs the networks. `auto` takes the fastest on this machine.")
@@ -35,8 +36,8 @@ def serve(
 
     for number in _STOP_SIGNALS:
         signal.signal(number, _stop)
-    with Server(find_bundle(bundle), gallery, port=port, engine=engine) as server:
-        typer.echo(f"ArtUnmasked is ready on {server.address} (engine {server.engine}, metrics {server.metrics_url})")
+    with Server(find_bundle(bundle), gallery, port=port, policy=policy, engine=engine) as server:
+        typer.echo(f"ArtUnmasked is ready on {server.address} ({server.engine}; metrics {server.metrics_url})")
         server.wait()
 
 

@@ -1,5 +1,7 @@
 """An engine is a runtime at a precision, such as `openvino-bf16`."""
 
+from collections.abc import Mapping
+
 from artunmasked.bundle import Bundle, BundleError
 from artunmasked.runtime.network import NETWORKS, Network, Networks
 
@@ -7,6 +9,8 @@ REFERENCE = "onnxruntime-fp32"
 FULL_PRECISION = "openvino-fp32"
 REDUCED = ("openvino-bf16", "openvino-fp16", "onnxruntime-int8")
 ENGINES = (REFERENCE, FULL_PRECISION, *REDUCED)
+
+Engines = Mapping[str, str]  # each network's engine, by the network's name
 
 
 def can_run(bundle: Bundle, name: str, engine: str) -> bool:
@@ -20,12 +24,7 @@ def can_run(bundle: Bundle, name: str, engine: str) -> bool:
 
 
 def load_network(bundle: Bundle, name: str, engine: str) -> Network:
-    """Load one network, importing only the runtime that it needs.
-
-    `engine` is one engine, or one for each of `NETWORKS` with commas between, as `choose_engine` returns it.
-    """
-    if "," in engine:
-        engine = engine.split(",")[NETWORKS.index(name)]
+    """Load one network, importing only the runtime that it needs."""
     if not can_run(bundle, name, engine):
         raise BundleError(f"{name} cannot run as {engine} with this bundle on this CPU: use the engine `auto`")
     runtime, precision = engine.split("-")
@@ -40,6 +39,8 @@ def load_network(bundle: Bundle, name: str, engine: str) -> Network:
     return on_openvino.load(graph, precision)
 
 
-def load_networks(bundle: Bundle, engine: str) -> Networks:
-    """Load all of a bundle's networks."""
-    return {name: load_network(bundle, name, engine) for name in NETWORKS}
+def load_networks(bundle: Bundle, engines: Engines | str) -> Networks:
+    """Load all of a bundle's networks, each on its own engine or all on the same."""
+    if isinstance(engines, str):
+        engines = dict.fromkeys(NETWORKS, engines)
+    return {name: load_network(bundle, name, engines[name]) for name in NETWORKS}

@@ -5,12 +5,13 @@ import time
 from dataclasses import dataclass
 from importlib.metadata import version
 
+import msgspec
 import numpy as np
 
 from artunmasked.bundle import Bundle, BundleError, short_hash
 from artunmasked.cache import cache_folder
-from artunmasked.runtime.engines import ENGINES, FULL_PRECISION, REDUCED, REFERENCE, can_run, load_network
-from artunmasked.runtime.network import AGGREGATOR, EMBEDDER, TILE_ENCODER
+from artunmasked.runtime.engines import ENGINES, FULL_PRECISION, REDUCED, REFERENCE, Engines, can_run, load_network
+from artunmasked.runtime.network import AGGREGATOR, EMBEDDER, NETWORKS, TILE_ENCODER
 from artunmasked.runtime.parity import PROBES, Parity, Probes
 from artunmasked.runtime.rows import usable_cores
 
@@ -33,25 +34,25 @@ class Trial:
     parity: Parity
 
 
-def choose_engine(bundle: Bundle, requested: str = "auto") -> str:
-    """Return the engines for `load_network`: the fastest that pass the parity gate here, or the one requested."""
+def choose_engines(bundle: Bundle, requested: str = "auto") -> Engines:
+    """Return each network's engine: the fastest that passes the parity gate here, or the one requested."""
     if requested in (REFERENCE, FULL_PRECISION):
-        return requested
+        return dict.fromkeys(NETWORKS, requested)
     if requested not in ("auto", *REDUCED):
         raise BundleError(f"there is no engine {requested!r}: choose auto, {', '.join(ENGINES)}")
-    record = cache_folder() / "engines" / short_hash([bundle.manifest.sha256, requested, _machine()])
-    with contextlib.suppress(OSError):
-        remembered = record.read_text(encoding="ascii", errors="replace")
-        if remembered.count(",") == 2 and set(remembered.split(",")) <= set(ENGINES):
+    record = cache_folder() / "engines" / f"{short_hash([bundle.manifest.sha256, requested, _machine()])}.json"
+    with contextlib.suppress(OSError, ValueError, msgspec.DecodeError):
+        remembered = msgspec.json.decode(record.read_bytes(), type=dict[str, str])
+        if set(remembered) == set(NETWORKS) and set(remembered.values()) <= set(ENGINES):
             return remembered
-    chosen = [
-        best(name, trials(bundle, name, engines if requested == "auto" else [requested]), requested)
+    choice = {
+        name: best(name, trials(bundle, name, engines if requested == "auto" else [requested]), requested)
         for name, engines in _AUTOMATIC.items()
-    ]
-    choice = ",".join([*chosen, FULL_PRECISION])  # the aggregator costs next to nothing
+    }
+    choice[AGGREGATOR] = FULL_PRECISION  # it costs next to nothing
     with contextlib.suppress(OSError):  # without a writable cache, each start measures again
         record.parent.mkdir(parents=True, exist_ok=True)
-        record.write_text(choice, encoding="ascii")
+        record.write_bytes(msgspec.json.encode(choice))
     return choice
 
 

@@ -29,7 +29,7 @@ class DecideModel(Model):
         gallery = None
         if self.settings.gallery is not None:
             gallery = Gallery.open(self.settings.gallery, fingerprint=self.bundle.manifest.fingerprint)
-        self._decider = Decider(self.bundle, networks, gallery, self.bundle.manifest.policy)
+        self._decider = Decider(self.bundle, networks, gallery, self.settings.policy)
 
     def answer(self, requests: Sequence[Tensors]) -> list[Tensors]:
         results = self._decider.decide([self._case(request) for request in requests])
@@ -47,4 +47,5 @@ class DecideModel(Model):
             embedding=request["embedding"][0],
             patches=request["patches"][0],
             first_tile=request["first_tile"][0],
+            heat_maps=parcel.heat_maps,
         )

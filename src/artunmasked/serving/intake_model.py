@@ -14,7 +14,7 @@ from artunmasked.serving.errors import RequestError
 from artunmasked.serving.heap import Heap
 from artunmasked.serving.parcel import Parcel, pack
 from artunmasked_client import BusyError
-from artunmasked_client.protocol import IMAGE, SOURCE, UPLOADER
+from artunmasked_client.protocol import HEAT_MAPS, IMAGE, SOURCE, UPLOADER
 from artunmasked_client.uploads import check_size
 
 _MAX_TEXT_BYTES = 2**16
@@ -47,7 +47,8 @@ class IntakeModel(Model):
         if self._backlog.is_full():
             raise BusyError("the server is overloaded: try again later, or send fewer uploads at once")
         upload = prepare(data, self._geometry)
-        parcel = pack(Parcel(source=source, uploader=uploader, upload=upload))
+        heat_maps = HEAT_MAPS in request and bool(request[HEAT_MAPS].item())
+        parcel = pack(Parcel(source=source, uploader=uploader, upload=upload, heat_maps=heat_maps))
         return {"parcel": parcel[np.newaxis], "square": upload.square[np.newaxis], "tile": upload.tiles[:1]}
 
 

@@ -12,7 +12,7 @@ class NetworkModel(Model):
     """Tensors in, tensors out, so that a native backend can take its place."""
 
     def load(self) -> None:
-        self._network = load_network(self.bundle, self.name, self.settings.engine)
+        self._network = load_network(self.bundle, self.name, self.settings.engines[self.name])
 
     def answer(self, requests: Sequence[Tensors]) -> list[Tensors]:
         # Triton's batcher only groups the requests. Stacking them is the model's work.

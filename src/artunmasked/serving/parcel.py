@@ -17,11 +17,12 @@ from artunmasked.serving.errors import RequestError
 
 
 class Parcel(msgspec.Struct, frozen=True, kw_only=True):
-    """A decoded upload, and its request's text as it arrived."""
+    """A decoded upload, and the rest of its request as it arrived."""
 
     source: bytes | None
     uploader: bytes | None
     upload: Prepared
+    heat_maps: bool = False
 
 
 def pack(parcel: Parcel) -> NDArray[np.uint8]:

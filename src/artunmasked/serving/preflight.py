@@ -1,4 +1,4 @@
-"""Check the gallery and choose the engine, in a process of their own.
+"""Check the gallery and choose the engines, in a process of their own.
 
 Both load libraries and data that the supervisor would otherwise hold for as long as it serves.
 """
@@ -6,7 +6,8 @@ Both load libraries and data that the supervisor would otherwise hold for as lon
 import json
 import subprocess
 import sys
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from artunmasked.bundle import Bundle
 from artunmasked.serving.errors import ServeError
@@ -15,32 +16,34 @@ from artunmasked.serving.settings import Settings
 from artunmasked_client import ArtUnmaskedError
 
 
-def settle(requested: Settings) -> Settings:
-    """Return the settings with a definite engine, or raise `ServeError` if they cannot be served."""
+def settle(settings: Settings, engine: str) -> Settings:
+    """Return the settings with the engines that `engine` means here, or raise `ServeError` if they cannot be served."""
     # Our own import path: `-c` would add the working folder, which may be full of other people's uploads.
     script = f"import sys; sys.path[:] = {sys.path!a}; from {__name__} import main; main()"
-    command = [sys.executable, "-c", script, json.dumps(requested.to_parameters())]
+    command = [sys.executable, "-c", script, json.dumps([settings.to_parameters(), engine])]
     run = subprocess.run(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, errors="replace")
     if run.returncode != 0:
         raise ServeError(f"checking the bundle and the gallery ended with status {run.returncode}")
     answer = json.loads(run.stdout.splitlines()[-1])
     if "error" in answer:
         raise ServeError(answer["error"])
-    return replace(requested, engine=answer["engine"])
+    return replace(settings, engines=answer["engines"])
 
 
 def main() -> None:
-    """Be the other process: read the settings from the command line, and print the engine or the error."""
+    """Be the other process: read the settings from the command line, and print the engines or the error."""
     die_with_parent()
-    settings = Settings.from_parameters(json.loads(sys.argv[1]))
+    parameters, engine = json.loads(sys.argv[1])
+    settings = Settings.from_parameters(parameters)
+    answer: dict[str, object]
     try:
         from artunmasked.gallery import Gallery
-        from artunmasked.runtime.tuning import choose_engine
+        from artunmasked.runtime.tuning import choose_engines
 
         bundle = Bundle.open(settings.bundle)
         if settings.gallery is not None:
             Gallery.open(settings.gallery, fingerprint=bundle.manifest.fingerprint)
-        answer = {"engine": choose_engine(bundle, settings.engine)}
+        answer = {"engines": choose_engines(bundle, engine)}
     except ArtUnmaskedError as error:
         answer = {"error": str(error)}
     except ModuleNotFoundError as error:

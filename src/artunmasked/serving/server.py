@@ -13,6 +13,8 @@ from PIL import Image
 from tritonclient.grpc import InferenceServerException
 
 from artunmasked.bundle import Bundle
+from artunmasked.policy import Policy
+from artunmasked.policy_file import policy_in_force
 from artunmasked.serving import keeper, ports, preflight
 from artunmasked.serving.errors import ServeError
 from artunmasked.serving.installation import Installation
@@ -30,19 +32,28 @@ _START_SECONDS = 600
 class Server:
     """A Triton server on loopback. Entering it returns once it has screened an image, and leaving it stops it.
 
-    With no `port`, a free one is chosen. Raises `ServeError` if the server cannot start.
+    With no `port`, a free one is chosen. `policy` is read at once, as by `Screener`, and may raise `PolicyError`.
+    Entering raises `ServeError` if the server cannot start.
     """
 
     def __init__(
-        self, bundle: Bundle, gallery: Path | str | None = None, *, port: int | None = None, engine: str = "auto"
+        self,
+        bundle: Bundle,
+        gallery: Path | str | None = None,
+        *,
+        port: int | None = None,
+        policy: Policy | Path | str | None = None,
+        engine: str = "auto",
     ) -> None:
         self._bundle = bundle
+        self._requested_engine = engine
         self.port = ports.free_port() if port is None else port
         self.address = f"{ports.HOST}:{self.port}"
         self._settings = Settings(
             bundle=bundle.folder,
-            engine=engine,
+            engines={},  # chosen on entering
             gallery=None if gallery is None else Path(gallery).absolute(),
+            policy=policy_in_force(policy, bundle),
             metrics=f"{ports.HOST}:{self.port + 1}",
         )
         self.metrics_url = f"http://{self._settings.metrics}/metrics"
@@ -54,13 +65,13 @@ class Server:
 
     @property
     def engine(self) -> str:
-        """The engine that runs the networks."""
-        return self._settings.engine
+        """What runs each network, in words."""
+        return ", ".join(f"{name} on {engine}" for name, engine in self._settings.engines.items())
 
     def __enter__(self) -> "Server":
         installation = Installation.find()
         ports.check_ports(self.port)
-        self._settings = preflight.settle(self._settings)
+        self._settings = preflight.settle(self._settings, self._requested_engine)
         name = f"artunmasked-{secrets.token_hex(8)}"
         self._triton = self._launch(installation, name)
         self._stopping = threading.Event()

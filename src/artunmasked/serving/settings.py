@@ -2,30 +2,35 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote, unquote_to_bytes
 
+import msgspec
 
-@dataclass(frozen=True, kw_only=True)
-class Settings:
-    """The bundle's folder, the engine to run it on, the gallery's folder if there is one, and the metrics' address."""
+from artunmasked.policy import Policy
+
+_PARAMETER = "settings"
+
+
+class Settings(msgspec.Struct, frozen=True, kw_only=True):
+    """What every model of one server works from."""
 
     bundle: Path
-    engine: str
+    engines: dict[str, str]  # by network
     gallery: Path | None
-    metrics: str
+    policy: Policy  # not its file, which may change after it was checked
+    metrics: str  # HOST:PORT
 
     def to_parameters(self) -> dict[str, str]:
-        """Write the settings as text. Paths are percent-encoded, since they need not be UTF-8."""
-        return {name: quote(os.fsencode(value), safe="/:,") for name, value in vars(self).items() if value is not None}
+        """Write the settings as JSON. Paths are percent-encoded, since they need not be UTF-8."""
+        return {_PARAMETER: msgspec.json.encode(self, enc_hook=lambda path: quote(os.fsencode(path))).decode()}
 
     @classmethod
     def from_parameters(cls, parameters: Mapping[str, str]) -> "Settings":
         """Read what `to_parameters` wrote."""
-        values = {name: os.fsdecode(unquote_to_bytes(value)) for name, value in parameters.items()}
-        gallery = Path(values["gallery"]) if "gallery" in values else None
-        return cls(bundle=Path(values["bundle"]), engine=values["engine"], gallery=gallery, metrics=values["metrics"])
+        return msgspec.json.decode(
+            parameters[_PARAMETER], type=cls, dec_hook=lambda _, text: Path(os.fsdecode(unquote_to_bytes(text)))
+        )
 
 
 def batch_parameter(network: str) -> str:
