@@ -4,7 +4,7 @@ import csv
 import os
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
@@ -26,22 +26,30 @@ _ROUNDED_NUMBER = re.compile(r"\d[.,]\d+E\+\d+")
 
 @dataclass(frozen=True)
 class Row:
-    """One listed file. `name` is its path from the manifest's folder, and `owner` its artist or uploader."""
+    """One listed file. `name` is its path from the manifest's folder, and `owner` its artist or uploader.
+
+    `fields` are its cells in the further columns that were asked for, and `extra` all the rest.
+    """
 
     line: int
     path: Path
     name: str
     id: str | None
     owner: str | None
+    fields: dict[str, str]
     extra: dict[str, str]
 
 
 class Manifest:
     """A manifest whose `owner` column is `artist` or `uploader`. Its rows are streamed, as often as asked."""
 
-    def __init__(self, file: Path, owner: str) -> None:
+    def __init__(self, file: Path, owner: str, fields: Mapping[str, tuple[str, ...]] | None = None) -> None:
+        """`fields` are further columns to read, each with the `bare` headings that mean it here."""
         self.file = file
         self._owner = owner
+        self._fields = list(fields or ())
+        known = (*_HEADINGS.items(), *(fields or {}).items())
+        self._meanings = {spelling: meaning for meaning, spellings in known for spelling in spellings}
         if not file.is_file():
             raise UsageError(f"the manifest {file} {'is not a plain file' if file.exists() else 'does not exist'}")
 
@@ -74,11 +82,12 @@ class Manifest:
         for index, line in enumerate(top):
             for separator in declared[1] if declared else _SEPARATORS:
                 cells = next(csv.reader([line[: csv.field_size_limit()]], delimiter=separator, skipinitialspace=True))
-                known = {_meaning(cell) for cell in cells} - {None}
+                known = {self._meanings.get(bare(cell)) for cell in cells} - {None}
                 if "path" in known and len(known) > most:
                     best, most = (index, separator), len(known)
         if best is None:
-            raise UsageError(f"{self.file} has no `path` column: begin it with a header such as path,{self._owner},id")
+            example = ",".join(["path", *(self._fields or (self._owner, "id"))])
+            raise UsageError(f"{self.file} has no `path` column: begin it with a header such as {example}")
         return best
 
     def _records(self, lines: Iterator[str], separator: str, first_line: int) -> Iterator[tuple[int, list[str]]]:
@@ -95,8 +104,9 @@ class Manifest:
             if heading and header.count(heading) > 1:
                 raise self.error(line, f"two columns are called `{heading}`: rename one")
         columns = {}
-        for meaning in ("path", "id", self._owner):
-            found = [meaning] if meaning in header else [heading for heading in header if _meaning(heading) == meaning]
+        for meaning in ("path", "id", self._owner, *self._fields):
+            synonyms = [heading for heading in header if self._meanings.get(bare(heading)) == meaning]
+            found = [meaning] if meaning in header else synonyms
             if len(found) > 1:
                 raise self.error(
                     line, f"`{found[0]}` and `{found[1]}` could both be the {meaning}: call one `{meaning}`"
@@ -113,8 +123,9 @@ class Manifest:
         known = {meaning: values.pop(index) for meaning, index in columns.items() if index in values}
         if "path" not in known:
             raise self.error(line, "the path is empty: fill it in, or delete the row")
-        if _ROUNDED_NUMBER.fullmatch(known.get("id", "")):
-            raise self.error(line, f"the id {known['id']} was rounded by a spreadsheet: format the column as text")
+        for meaning in known.keys() & {"id", "work"}:
+            if _ROUNDED_NUMBER.fullmatch(cell := known[meaning]):
+                raise self.error(line, f"the {meaning} {cell} was rounded by a spreadsheet: format the column as text")
         path = self._locate(cells[columns["path"]])
         try:
             os.fsencode(path)
@@ -123,7 +134,8 @@ class Manifest:
         whole, folder = path.absolute(), self.file.absolute().parent
         name = (whole.relative_to(folder) if whole.is_relative_to(folder) else whole).as_posix()
         extra = {header[index]: value for index, value in values.items() if header[index]}
-        return Row(line, path, name, known.get("id"), known.get(self._owner), extra)
+        fields = {meaning: known[meaning] for meaning in self._fields if meaning in known}
+        return Row(line, path, name, known.get("id"), known.get(self._owner), fields, extra)
 
     def _locate(self, cell: str) -> Path:
         """Return the file that a cell names, though it was padded, or written on another operating system."""
@@ -147,6 +159,6 @@ def _heading(cell: str) -> str:
     return " ".join(cell.lower().split())
 
 
-def _meaning(heading: str) -> str | None:
-    bare = re.sub(r"[\W_]", "", heading.lower())
-    return next((meaning for meaning, spellings in _HEADINGS.items() if bare in spellings), None)
+def bare(word: str) -> str:
+    """Return a word without its case, spaces and punctuation."""
+    return re.sub(r"[\W_]", "", word.lower())

@@ -2,14 +2,40 @@
 
 import io
 from collections.abc import Callable
+from functools import partial
 
 import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageEnhance, ImageFont, ImageOps
 
 from artunmasked.demo.painter import paint, repaint
+from artunmasked.intake.decode import NATIVE_PIXELS
+from artunmasked_client import ArtUnmaskedError
 
 Rng = np.random.Generator
+
+# A turned strip fills the square on its length, so the length is bounded as well as the area.
+_LONGEST_SIDE = 4096
+_SHORTEST_SIDE = 16
+# Fitted to a wall, a scene or a collage, a thinner picture is a line, or makes the sheet huge.
+MOST_ASPECT_IN_A_FRAME = 20
+
+
+class EditError(ArtUnmaskedError):
+    """Nothing can be derived from a picture in the way that was asked."""
+
+    code = "cannot_edit"
+
+
+def bounded(image: Image.Image, *, most_aspect: float = _LONGEST_SIDE / _SHORTEST_SIDE) -> Image.Image:
+    """Return a picture at a size that every edit can afford. One that is too small or too thin is refused."""
+    short, long = sorted(image.size)
+    if short < _SHORTEST_SIDE:
+        raise EditError(f"the image is too small to edit: a side is under {_SHORTEST_SIDE} px")
+    if long > most_aspect * short:
+        raise EditError(f"the image is too thin to edit: one side is over {most_aspect:g} times the other")
+    scale = min((NATIVE_PIXELS / (short * long)) ** 0.5, _LONGEST_SIDE / long)
+    return image if scale >= 1 else _scaled(image, scale)
 
 
 def _scaled(image: Image.Image, scale: float) -> Image.Image:
@@ -102,15 +128,22 @@ SCENE_EDITS: dict[str, Callable[[Image.Image, Rng, Image.Image], Image.Image]] =
     "in a room": _in_a_room,
     "collage": _collage,
 }
+# These keep the composition and none of the pixels. All the others are copies.
+IMITATIONS = ("repaint",)
 
 
 def edited(image: Image.Image, edit: str, seed: int, scene: Image.Image | None = None) -> bytes:
-    """Return the JPEG of an edit. Without a `scene`, one is painted."""
+    """Return the JPEG of an edit. Without a `scene`, one is painted. Raises `EditError` as `bounded` does."""
     rng = np.random.default_rng(seed)
-    encoded = io.BytesIO()
+    framed = partial(bounded, most_aspect=MOST_ASPECT_IN_A_FRAME)
     if edit in SCENE_EDITS:
-        result = SCENE_EDITS[edit](image, rng, scene or Image.fromarray(paint(seed)))
+        result = SCENE_EDITS[edit](framed(image), rng, framed(scene or Image.fromarray(paint(seed))))
     else:
-        result = EDITS[edit](image, rng)
-    result.save(encoded, "JPEG", quality=int(rng.integers(50, 76)) if edit == "recompress" else 85)
+        result = EDITS[edit](framed(image) if edit == "on a wall" else bounded(image), rng)
+    return jpeg(result, int(rng.integers(50, 76))) if edit == "recompress" else jpeg(result)
+
+
+def jpeg(image: Image.Image, quality: int = 85) -> bytes:
+    encoded = io.BytesIO()
+    image.save(encoded, "JPEG", quality=quality)
     return encoded.getvalue()
