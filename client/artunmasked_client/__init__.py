@@ -11,7 +11,17 @@ from artunmasked_client.errors import (
     ServerError,
     UnreachableError,
 )
-from artunmasked_client.results import AiAssessment, Failure, Match, Result, Versions
+from artunmasked_client.results import (
+    AiAssessment,
+    Declaration,
+    Failure,
+    HeatMap,
+    Match,
+    Overlap,
+    PatchCosines,
+    Result,
+    Versions,
+)
 from artunmasked_client.uploads import Upload
 
 if TYPE_CHECKING:
@@ -32,9 +42,13 @@ __all__ = [
     "BusyError",
     "Client",
     "DeadlineError",
+    "Declaration",
     "Failure",
+    "HeatMap",
     "ImageError",
     "Match",
+    "Overlap",
+    "PatchCosines",
     "Result",
     "ServerError",
     "UnreachableError",

@@ -7,14 +7,36 @@ import msgspec
 Verdict = Literal["copy", "imitation", "ai_generated", "uncertain", "real", "error"]
 Relation = Literal["copy", "imitation"]
 AiLabel = Literal["ai", "uncertain", "human"]
+Basis = Literal["pixels", "metadata"]
+Standard = Literal["c2pa", "iptc", "parameters"]
+Declares = Literal["generated", "edit", "generated_or_edit", "ingredient", "capture", "other"]
+Signature = Literal["unsigned", "valid", "intact", "invalid"]
+
+
+class Declaration(msgspec.Struct, frozen=True, kw_only=True):
+    """What one kind of metadata says about how the image was made.
+
+    `intact` is a signature that matches the file, in a manifest with a lesser fault such as an expired certificate.
+    No signer is checked against a trust list: anyone can make a certificate with any name.
+    """
+
+    standard: Standard
+    declares: Declares
+    tool: str | None = None
+    signature: Signature = "unsigned"
+    claimed_signer: str | None = None
 
 
 class AiAssessment(msgspec.Struct, frozen=True, kw_only=True):
-    """Whether the upload was generated. `reason` says why an image could not be judged, when it could not."""
+    """Whether the upload was generated. `reason` says why an image could not be judged, when it could not.
+
+    `basis` is what the label rests on. `probability` is from the pixels in either case.
+    """
 
     label: AiLabel
     probability: float
-    provenance: list[dict[str, object]] = []
+    basis: Basis = "pixels"
+    provenance: list[Declaration] = []
     tiles: int = 0
     reason: str | None = None
 

@@ -5,7 +5,7 @@ import pytest
 
 from artunmasked.cli.results_file import ResultsFile
 from artunmasked.cli.results_table import ResultsTable
-from artunmasked_client import AiAssessment, ImageError, Result, UnreachableError, Upload
+from artunmasked_client import AiAssessment, Declaration, ImageError, Result, UnreachableError, Upload
 from examples import a_match
 
 ODD = 'a\n[red]b[/]\x1b[2J\x9b\u202e\u2028:smile:,"画.jpg'
@@ -41,6 +41,23 @@ def test_the_table_shows_any_name_as_text(capsys):
     assert lines[1].split() == ["imitation", "0.97", "ai", r'a\n[red]b[/]\x1b[2J\x9b\u202e\u2028:smile:,"画.jpg']
     assert "own work" in lines[2]
     assert lines[5].strip() == "the file is empty"
+
+
+def test_what_a_label_rests_on_is_shown(tmp_path, capsys):
+    provenance = [
+        Declaration(standard="c2pa", declares="generated", tool=ODD, signature="valid", claimed_signer=ODD),
+        Declaration(standard="c2pa", declares="generated", signature="invalid"),
+    ]
+    ai = AiAssessment(label="ai", probability=0.02, basis="metadata", provenance=provenance)
+    declared = Result(source="a.png", verdict="ai_generated", ai=ai)
+    ResultsTable().write(declared)
+    _, row, valid, invalid = capsys.readouterr().out.splitlines()
+    assert row.split() == ["ai_generated", "ai", "(metadata)", "a.png"]
+    assert valid.isprintable()
+    assert "generated (signed; signer not verified" in valid
+    assert invalid.strip() == "a C2PA manifest is invalid, and was ignored"
+    write(tmp_path / "a.csv", [declared, result("b.png")])
+    assert [row["ai_basis"] for row in rows(tmp_path / "a.csv")] == ["metadata", "pixels"]
 
 
 def test_files_keep_names_exactly(tmp_path):

@@ -9,7 +9,7 @@ from artunmasked.decision import verdict
 from artunmasked.detection.detector import Detector
 from artunmasked.intake.prepare import Prepared
 from artunmasked.policy import DetectionPolicy
-from artunmasked_client import AiAssessment
+from artunmasked_client import AiAssessment, Declaration
 from examples import a_match
 
 POLICY = DetectionPolicy(human_below=0.3, ai_from=0.9, more_tiles_from=0.8, more_tiles_below=0.95)
@@ -20,9 +20,18 @@ NETWORKS = {
 }
 
 
-def case(*logits, side=500, blank=False):
+def case(*logits, side=500, blank=False, provenance=()):
     tiles = np.array(logits).reshape(-1, 1, 1, 1) + 10
-    upload = Prepared(sha256="", width=900, height=side, blank=blank, overview=None, square=None, tiles=tiles)
+    upload = Prepared(
+        sha256="",
+        width=900,
+        height=side,
+        blank=blank,
+        overview=None,
+        square=None,
+        tiles=tiles,
+        provenance=list(provenance),
+    )
     return Case(source="", uploader=None, upload=upload, embedding=np.zeros(1), patches=None, first_tile=logits[:1])
 
 
@@ -49,6 +58,38 @@ def test_what_cannot_be_judged_is_uncertain_with_the_reason(logit):
     assert (small.label, blank.label) == ("uncertain", "uncertain")
     assert "too small" in small.reason
     assert "blank" in blank.reason
+
+
+def test_a_declaration_decides_the_label_and_leaves_the_probability_to_the_pixels():
+    declared = [
+        Declaration(standard="c2pa", declares="capture", signature="invalid"),
+        Declaration(standard="iptc", declares="generated"),
+    ]
+    clear, close, small = assess(
+        case(-3, provenance=declared), case(2, 4, 3, provenance=declared), case(-3, side=9, provenance=declared)
+    )
+    for result in clear, close, small:
+        assert (result.label, result.basis, result.tiles, result.reason) == ("ai", "metadata", 1, None)
+        assert result.provenance == declared
+    assert clear.probability == assess(case(-3))[0].probability
+
+
+@pytest.mark.parametrize(
+    ("declares", "signature"),
+    [
+        ("generated", "invalid"),
+        ("edit", "valid"),
+        ("generated_or_edit", "unsigned"),
+        ("ingredient", "valid"),
+        ("capture", "valid"),
+        ("other", "valid"),
+    ],
+)
+def test_other_declarations_neither_accuse_nor_clear(declares, signature):
+    declared = [Declaration(standard="c2pa", declares=declares, signature=signature)]
+    results = assess(case(-3, provenance=declared), case(2, 4, 3, provenance=declared))
+    assert [(each.label, each.basis, each.tiles) for each in results] == [("human", "pixels", 1), ("ai", "pixels", 3)]
+    assert results[0].provenance == declared
 
 
 def test_another_artists_work_sets_the_verdict_and_ones_own_does_not():

@@ -15,7 +15,7 @@ from artunmasked.cli.errors import UsageError
 from artunmasked_client import Result
 
 _COLUMNS = (
-    *("source", "verdict", "ai_label", "ai_probability"),
+    *("source", "verdict", "ai_label", "ai_probability", "ai_basis"),
     *("work", "artist", "relation", "score", "own", "matches"),
     *("error_code", "error_message", "sha256", "bundle", "policy", "gallery"),
 )
@@ -30,7 +30,7 @@ def _json_row(result: Result) -> str:
 def _csv_row(result: Result) -> str:
     cells: dict[str, object] = {"source": result.source, "verdict": result.verdict, "sha256": result.sha256}
     if result.ai:
-        cells |= {"ai_label": result.ai.label, "ai_probability": result.ai.probability}
+        cells |= {"ai_label": result.ai.label, "ai_probability": result.ai.probability, "ai_basis": result.ai.basis}
     if result.matches:
         best = min(result.matches, key=lambda match: match.own)  # the one that set the verdict, if any did
         cells |= {"work": best.work, "artist": best.artist, "relation": best.relation, "score": best.score}

@@ -8,12 +8,13 @@ from artunmasked.arrays import Floats
 from artunmasked.bundle import Geometry
 from artunmasked.case import Case
 from artunmasked.policy import DetectionPolicy
+from artunmasked.provenance.declarations import declared_generated
 from artunmasked.runtime.network import AGGREGATOR, TILE_ENCODER, Networks
 from artunmasked_client.results import AiAssessment, AiLabel
 
 
 class Detector:
-    """Turns encoded tiles and the embedding into a probability and a label."""
+    """Turns encoded tiles and the embedding into a probability and a label. Metadata can overrule the label."""
 
     def __init__(self, networks: Networks, geometry: Geometry, policy: DetectionPolicy) -> None:
         self._networks = networks
@@ -28,11 +29,11 @@ class Detector:
         features[:, 0], mask[:, 0] = [case.first_tile for case in cases], 1
         probabilities = self._probabilities(features, mask, embeddings)
 
-        reasons = [self._why_not_judged(case) for case in cases]
         wanted = [
             (row, tile)
             for row, case in enumerate(cases)
-            if reasons[row] is None
+            if not declared_generated(case.upload.provenance)
+            and self._why_not_judged(case) is None
             and self._policy.more_tiles_from <= probabilities[row] < self._policy.more_tiles_below
             for tile in range(1, len(case.upload.tiles))
         ]
@@ -43,14 +44,21 @@ class Detector:
             probabilities = self._probabilities(features, mask, embeddings)
 
         return [
-            AiAssessment(
-                label="uncertain" if reason else self._label(probability),
-                probability=round(probability, 4),
-                tiles=int(present.sum()),
-                reason=reason,
-            )
-            for probability, present, reason in zip(probabilities, mask, reasons, strict=True)
+            self._assessment(case, probability, tiles=int(present.sum()))
+            for case, probability, present in zip(cases, probabilities, mask, strict=True)
         ]
+
+    def _assessment(self, case: Case, probability: float, *, tiles: int) -> AiAssessment:
+        declared = declared_generated(case.upload.provenance)
+        reason = None if declared else self._why_not_judged(case)
+        return AiAssessment(
+            label="ai" if declared else "uncertain" if reason else self._label(probability),
+            probability=round(probability, 4),
+            basis="metadata" if declared else "pixels",
+            provenance=case.upload.provenance,
+            tiles=tiles,
+            reason=reason,
+        )
 
     def _probabilities(self, features: Floats, mask: Floats, embeddings: Floats) -> list[float]:
         logits = self._networks[AGGREGATOR]({"features": features, "mask": mask, "embedding": embeddings})["logit"]

@@ -2,7 +2,7 @@
 
 import threading
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from artunmasked.arrays import Pixels
 from artunmasked.intake import colour
 from artunmasked.intake.formats import check_pixels, identify
+from artunmasked.intake.metadata import Metadata, hidden_in_alpha
 from artunmasked.intake.profiles import Samples
 from artunmasked.intake.readers import READERS, Raster
 from artunmasked_client.errors import ImageError
@@ -34,7 +35,7 @@ _TURNS = {
 
 @dataclass(frozen=True)
 class Decoded:
-    """Upright, opaque sRGB pixels, reduced if the image is large, and its upright size before that.
+    """Upright, opaque sRGB pixels, reduced if the image is large, its upright size before that, and its metadata.
 
     The pixels are C-contiguous, and may be read-only.
     """
@@ -42,6 +43,7 @@ class Decoded:
     pixels: Pixels
     width: int
     height: int
+    metadata: Metadata
 
 
 def decode(data: bytes) -> Decoded:
@@ -77,13 +79,15 @@ def _decode(raster: Raster) -> Decoded:
     check_pixels(width, height)
     transpose, flip = _TURNS.get(raster.orientation, (False, None))
     with _large_image_turn if width * height > _LARGE_PIXELS else nullcontext():
-        pixels = colour.flatten(_read_reduced(raster))
-        del raster  # frees the decoder before the next large image starts
+        samples = _read_reduced(raster)
+        metadata = replace(raster.metadata, hidden=hidden_in_alpha(samples))
+        pixels = colour.flatten(samples)
+        del raster, samples  # frees the decoder before the next large image starts
     if transpose:
         pixels, width, height = np.asarray(cv2.transpose(pixels)), height, width
     if flip is not None:
         pixels = np.asarray(cv2.flip(pixels, flip))
-    return Decoded(np.ascontiguousarray(pixels), width, height)
+    return Decoded(np.ascontiguousarray(pixels), width, height, metadata)
 
 
 def _read_reduced(raster: Raster) -> Samples:

@@ -1,12 +1,14 @@
 """The intake stage: everything that later stages need from one upload's bytes."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from artunmasked.arrays import Pixels
 from artunmasked.bundle import Geometry
 from artunmasked.intake import views
 from artunmasked.intake.decode import decode
+from artunmasked.provenance.declarations import read_declarations
+from artunmasked_client.results import Declaration
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,10 +22,11 @@ class Prepared:
     overview: Pixels  # the whole image, for matching
     square: Pixels  # the whole image, as the embedder reads it
     tiles: Pixels  # [1 to max_tiles, side, side, 3], as the detector reads them
+    provenance: list[Declaration] = field(default_factory=list)
 
 
 def prepare(data: bytes, geometry: Geometry) -> Prepared:
-    """Decode an upload and cut its views, or raise `ImageError`."""
+    """Decode an upload, cut its views and read its declarations, or raise `ImageError`."""
     image = decode(data)
     overview = views.overview(image.pixels)
     return Prepared(
@@ -34,4 +37,5 @@ def prepare(data: bytes, geometry: Geometry) -> Prepared:
         overview=overview,
         square=views.resize(overview, geometry.square, geometry.square),
         tiles=views.tiles(image.pixels, geometry.tile, geometry.max_tiles),
+        provenance=read_declarations(data, image.metadata),
     )

@@ -14,7 +14,8 @@ import zlib
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import Any
 
 import cv2
@@ -27,6 +28,7 @@ from PIL import BmpImagePlugin, GifImagePlugin, Image
 from artunmasked.intake import containers, interlace
 from artunmasked.intake.containers import Tag
 from artunmasked.intake.formats import Format, check_pixels
+from artunmasked.intake.metadata import PNG_COMPRESSIBLE, Metadata, png_metadata
 from artunmasked.intake.profiles import CHANNELS, Samples, Space
 
 Fetch = Callable[[int, int], Samples]  # the first row and how many; called from top to bottom
@@ -36,6 +38,7 @@ _MAX_TIFF_CHANNELS = 16
 _MAX_DCT_FACTOR = 8
 # Encoders write about ten. Each is a pass over the whole image, so thousands in a small file would stall a worker.
 _MAX_JPEG_SCANS = 256
+_MAX_WEBP_CHUNKS = 10_000  # an animation has one for each frame
 _JPEG_SPACES: dict[int, Space] = {1: "L", 3: "RGB", 4: "CMYK"}
 _TIFF_RGB, _TIFF_YCBCR, _TIFF_LAB = 2, 6, 8
 _TIFF_JPEG = (6, 7)
@@ -63,6 +66,7 @@ class Raster:
     space: Space = "RGB"
     profile: bytes = b""
     orientation: int = 1  # as in EXIF
+    metadata: Metadata = field(default_factory=Metadata)
 
 
 def _jpeg(data: bytes) -> Raster:
@@ -90,17 +94,18 @@ def _jpeg(data: bytes) -> Raster:
                 raise EOFError from None
         return Rows(lambda top, count: samples[top : top + count], factor, factor)
 
-    return replace(_streamed(header), rows=rows)
+    return replace(_streamed(header, has_c2pa=data.find(b"jumdc2pa", 0, first_scan) > 0), rows=rows)
 
 
 def _png(data: bytes) -> Raster:
     check_pixels(*containers.unpack(">II", data, 16))
-    # EXIF may follow the pixels, where a streaming decoder finds it too late.
-    exif = [bytes(content) for kind, content in containers.png_chunks(data) if kind == b"eXIf"]
+    metadata, compressed = png_metadata(data)
+    if compressed:  # the decoder would inflate every text, to a thousand times its size
+        data = containers.png_without(data, PNG_COMPRESSIBLE)
     image = _load("png", data)
-    raster = _streamed(image)
+    raster = replace(_streamed(image), metadata=metadata)
     with suppress(EOFError, LookupError):
-        tags = containers.tiff_tags(exif[0].removeprefix(b"Exif\0\0"))
+        tags = containers.tiff_tags(metadata.exif)
         raster = replace(raster, orientation=int(tags[Tag.ORIENTATION][0]))
     size = image.width * image.height * image.bands * np.dtype(_SAMPLE_TYPES[image.format]).itemsize
     if not image.get_typeof("interlaced"):
@@ -130,19 +135,19 @@ def _odd_rows(data: bytes) -> Rows:
 def _webp(data: bytes) -> Raster:
     containers.require(data, 8 + containers.unpack("<I", data, 4)[0])
     return replace(
-        _streamed(_load("webp", data)),
+        _streamed(_load("webp", data), has_c2pa=b"C2PA" in islice(containers.webp_chunks(data), _MAX_WEBP_CHUNKS)),
         rows=lambda factor: Rows(_fetcher(_load("webp", data, scale=1 / factor)), factor, factor),
     )
 
 
 def _avif(data: bytes) -> Raster:
-    containers.check_boxes(data)
+    has_c2pa = containers.check_boxes(data)
     # Here and in HEIC the decoder applies the container's rotation. EXIF only repeats it.
-    return replace(_streamed(_load("heif", data, unlimited=True)), orientation=1)
+    return replace(_streamed(_load("heif", data, unlimited=True), has_c2pa=has_c2pa), orientation=1)
 
 
 def _heic(data: bytes) -> Raster:
-    containers.check_boxes(data)
+    has_c2pa = containers.check_boxes(data)
     file = pillow_heif.open_heif(io.BytesIO(data), convert_hdr_to_8bit=True, remove_stride=False)
     image = file[file.primary_index]
     width, height = image.size
@@ -157,7 +162,12 @@ def _heic(data: bytes) -> Raster:
 
     profile: Any = image.info.get("icc_profile", b"")
     space: Space = "RGB" if image.mode.startswith("RGB") else "L"
-    return Raster(width=width, height=height, rows=lambda _: Rows(fetch), space=space, profile=profile)
+    info: Any = image.info
+    exif = (info.get("exif") or b"").removeprefix(containers.EXIF_HEADER)
+    metadata = Metadata(exif=exif, xmp=info.get("xmp") or b"", has_c2pa=has_c2pa)
+    return Raster(
+        width=width, height=height, rows=lambda _: Rows(fetch), space=space, profile=profile, metadata=metadata
+    )
 
 
 def _tiff(data: bytes) -> Raster:
@@ -175,7 +185,7 @@ def _tiff(data: bytes) -> Raster:
     image = _load("tiff", stored, unlimited=True)
     if image.bands > _MAX_TIFF_CHANNELS:
         raise ValueError("too many channels")
-    raster = _streamed(image)
+    raster = _streamed(image, has_c2pa=Tag.C2PA in tags)
     space: Space = "LAB" if lab else raster.space
     if _TIFF_YCBCR in photometric and tags.get(Tag.COMPRESSION, [1])[0] not in _TIFF_JPEG:
         space = "YCbCr" if max(tags.get(Tag.SUBSAMPLING, [2])) == 1 else space  # libvips converts all other kinds
@@ -200,7 +210,9 @@ def _gif(data: bytes) -> Raster:
     size = containers.gif_canvas(data)
     check_pixels(*size)
     # Left to grow the canvas itself, Pillow would apply its own pixel limit.
-    return _held(_FirstFrame(io.BytesIO(data[:6] + struct.pack("<2H", *size) + data[10:])))
+    image = _FirstFrame(io.BytesIO(data[:6] + struct.pack("<2H", *size) + data[10:]))
+    has_c2pa = data.find(b"C2PA_GIF", 0, image.tile[0].offset) > 0
+    return replace(_held(image), metadata=Metadata(comment=image.info.get("comment", b""), has_c2pa=has_c2pa))
 
 
 def _bmp(data: bytes) -> Raster:
@@ -246,14 +258,19 @@ def _load(loader: str, data: Any, fail_on: str = "error", **options: Any) -> pyv
     return image
 
 
-def _streamed(image: pyvips.Image) -> Raster:
+def _streamed(image: pyvips.Image, *, has_c2pa: bool = False) -> Raster:
+    def block(name: str) -> bytes:
+        return bytes(image.get(name)) if image.get_typeof(name) else b""
+
+    exif = block("exif-data").removeprefix(containers.EXIF_HEADER)
     return Raster(
         width=image.width,
         height=image.height,
         rows=lambda _: Rows(_fetcher(image)),
         space="CMYK" if image.interpretation == "cmyk" else "RGB" if image.bands >= 3 else "L",
-        profile=image.get("icc-profile-data") if image.get_typeof("icc-profile-data") else b"",
+        profile=block("icc-profile-data"),
         orientation=image.get("orientation") if image.get_typeof("orientation") else 1,
+        metadata=Metadata(exif=exif, xmp=block("xmp-data"), has_c2pa=has_c2pa),
     )
 
 

@@ -1,0 +1,1 @@
+"""What a file's metadata says about how its image was made. Nothing that it names is ever fetched."""
