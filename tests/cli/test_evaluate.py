@@ -34,6 +34,12 @@ def test_derived_images_are_evaluated_and_a_second_run_replaces_the_first(
     assert {path.name for path in Path("report").glob("*.png")} == {"verdicts.png", "accusations.png"}
 
 
+@pytest.mark.parametrize(("rows", "message"), [("", "found no files"), ("a.jpg,real", "start from its own folder")])
+def test_labels_of_no_file_are_refused(run, rows, message):
+    Path("labels.csv").write_text(f"path,class\n{rows}")
+    assert message in run("evaluate", "labels.csv", "--out", "report").err
+
+
 @pytest.mark.parametrize(
     ("cells", "out", "message"),
     [

@@ -71,10 +71,17 @@ def test_each_rate_is_over_the_files_that_can_bear_on_it():
         **{"flagged": (2, 3), "right_work": (1, 2), "right_artist": (1, 2), "other_artist": (0, 2)},
         **{"right_relation": (1, 2), "false_copy": (1, 3), "false_imitation": (0, 3), "false_match": (1, 3)},
         **{"accused": (1, 2), "human_uncertain": (1, 2), "caught": (1, 1), "ai_uncertain": (0, 1)},
+        "declared": (0, 1),
     }
     assert (report.overall.files, report.classes["copy"].files, report.failures) == (7, 4, [failed])
     assert (report.detection.human, report.detection.not_judged, report.overall.auc) == (1, 1, None)
     assert msgspec.json.decode(msgspec.json.encode(report), type=Report) == report
+
+
+def test_a_catch_by_metadata_is_told_apart_and_leaves_the_ranking_to_the_pixels():
+    declared = msgspec.structs.replace(result(), ai=AiAssessment(label="ai", probability=0.05, basis="metadata"))
+    overall = evaluate([(Label(kind="ai_generated"), declared), (Label(kind="real"), result())] * 10).overall
+    assert (overall.rates["caught"].value, overall.rates["declared"].value, overall.auc.value) == (1, 1, 0)
 
 
 def test_without_a_gallery_nothing_is_missed_or_falsely_matched():

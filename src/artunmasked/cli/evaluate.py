@@ -39,7 +39,7 @@ def evaluate(
     backend = Backend(gallery=gallery, server=server, bundle=bundle, policy=policy)
     listed = LabelsFile(labels)
     inputs = Inputs(None, listed.manifest, ours=[])
-    total = inputs.survey()
+    inputs.require_any()
 
     from artunmasked.gallery import Gallery
 
@@ -54,10 +54,8 @@ def evaluate(
     folder = ReportFolder(out)
     if listed.ignored_columns:
         terminal.note(f"These columns play no part: {', '.join(listed.ignored_columns)}.")
-    # Listed now, so that saving the file during a long run cannot put labels and images out of step.
-    uploads = [item.upload() for item in inputs]
-    with backend.open() as screener, terminal.progress("Screening", total) as advance:
-        results = _advancing(screener.screen_many(uploads), advance)
+    with backend.open() as screener, terminal.progress("Screening", len(listed.uploads)) as advance:
+        results = _advancing(screener.screen_many(listed.uploads), advance)
         report = sum_up(folder.recording(zip(listed.labels, results, strict=True)))
     folder.finish(report)
 

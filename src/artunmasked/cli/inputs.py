@@ -88,6 +88,11 @@ class Inputs:
             raise UsageError(_nothing_there(first_missing, total))
         return total
 
+    def require_any(self) -> None:
+        """Refuse as `survey` does, but read only as far as the first input that exists."""
+        if not any(os.path.exists(item.path) for item in self):  # noqa: PTH110 - as above
+            self.survey()
+
     def summarise(self, counts: Counter[str]) -> None:
         """Tell the user what became of the inputs."""
         kinds = ", ".join(f"{number:,} {kind}" for kind, number in counts.most_common())

@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from artunmasked.cli import terminal
+from artunmasked.cli.inputs import Input
 from artunmasked.cli.manifest import Manifest, Row, bare
 from artunmasked.cli.results_file import _FORMULA
 from artunmasked.evaluation.labels import Label, comparable
+from artunmasked_client import Upload
 
 if TYPE_CHECKING:
     from artunmasked.gallery import Gallery
@@ -34,10 +36,11 @@ _GUARD = re.compile(_FORMULA.pattern.replace("(?=", "'(?=", 1))
 
 
 class LabelsFile:
-    """A labels CSV, checked in full. `labels` are in the order of the manifest's rows."""
+    """A labels CSV, checked in full. `uploads` and `labels` are in the order of its rows."""
 
     def __init__(self, file: Path) -> None:
         self.manifest = Manifest(file, "uploader", _COLUMNS)
+        self.uploads: list[Upload] = []
         self.labels: list[Label] = []
         self._lines: list[int] = []
         seen: dict[tuple[str, str | None, str | None], int] = {}
@@ -47,6 +50,7 @@ class LabelsFile:
             # Counted twice, it would narrow the intervals.
             if (first := seen.setdefault((row.name, row.owner, label.work), row.line)) != row.line:
                 raise self.manifest.error(row.line, f"{row.name} is on line {first} too: delete one of them")
+            self.uploads.append(Input(row.path, row.name, row).upload())
             self.labels.append(label)
             self._lines.append(row.line)
             ignored |= row.extra

@@ -146,7 +146,7 @@ class Manifest:
             unicodedata.normalize("NFC", tidy),
             unicodedata.normalize("NFD", tidy),
         )
-        paths = (self.file.parent / spelling for spelling in spellings)
+        paths = (self.file.parent / spelling for spelling in dict.fromkeys(spellings))
         return next(filter(os.path.lexists, paths), self.file.parent / tidy)
 
 

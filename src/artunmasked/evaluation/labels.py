@@ -12,7 +12,7 @@ Origin = Literal["ai", "human"]
 Measure = Literal[
     "flagged", "right_work", "right_artist", "right_relation", "other_artist",
     "false_copy", "false_imitation", "false_match",
-    "accused", "human_uncertain", "caught", "ai_uncertain",
+    "accused", "human_uncertain", "caught", "ai_uncertain", "declared",
 ]  # fmt: skip
 
 _DERIVED = ("copy", "imitation")
@@ -60,6 +60,7 @@ def outcomes(label: Label, result: Result) -> dict[Measure, bool]:
         found |= {"accused": result.ai.label == "ai", "human_uncertain": result.ai.label == "uncertain"}
     if result.ai and label.origin == "ai":
         found |= {"caught": result.ai.label == "ai", "ai_uncertain": result.ai.label == "uncertain"}
+        found["declared"] = result.ai.basis == "metadata"
     if result.versions is None or result.versions.gallery is None:
         return found  # nothing was searched, so nothing was missed
     if label.derived:

@@ -58,7 +58,7 @@ def _rates(section: Section, every: list[Row]) -> Figure:
                 reach = [[rate.value - rate.low], [rate.high - rate.value]]
                 axes.errorbar(rate.value, down, xerr=reach, fmt="o", color=_INK if row.is_group else "black")
         axes.set_title(section.headings[measure], fontsize="medium")
-        axes.xaxis.set(major_locator=MaxNLocator(4), major_formatter=_PERCENT)
+        axes.xaxis.set(major_locator=MaxNLocator(4, steps=[1, 2, 5, 10]), major_formatter=_PERCENT)
         axes.grid(color="0.92")
     return figure
 

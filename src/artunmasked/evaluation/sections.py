@@ -53,5 +53,7 @@ SECTIONS = (
         {"false_copy": "false copy", "false_imitation": "false imitation", "false_match": "either"},
     ),
     Section("accusations", "Human images", {"accused": "accused", "human_uncertain": "uncertain"}),
-    Section("catches", "Generated images", {"caught": "caught", "ai_uncertain": "uncertain"}),
+    Section(
+        "catches", "Generated images", {"caught": "caught", "declared": "by metadata", "ai_uncertain": "uncertain"}
+    ),
 )
