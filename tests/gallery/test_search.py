@@ -1,4 +1,5 @@
 import unicodedata
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -57,6 +58,31 @@ def test_refresh_follows_another_writer(gallery, folder, monkeypatch):
     assert set(gallery.sketches([*keys, removed, replaced])) == keys
     assert gallery.rendition(removed) is None
     assert [each.key for each in Gallery.open(folder).search(vector(8), 10)] == [each.key for each in found]
+
+
+def test_searchable_counts_as_of_the_last_refresh(gallery):
+    assert gallery.searchable() == 5
+    gallery.remove(["w000", "w001"])
+    add(gallery, work(7))
+    assert gallery.searchable() == 5
+    gallery.refresh()
+    assert gallery.searchable() == 4
+
+
+def test_a_work_is_found_by_its_id(gallery):
+    add(gallery, work(7, id="Dürer/7"))
+    assert gallery.find(unicodedata.normalize("NFD", "Dürer/7")).key == gallery.search(vector(7), 1)[0].key
+    assert gallery.find("w999") is None
+
+
+def test_a_sample_is_seeded_and_uniform_whatever_the_gaps_between_keys(gallery):
+    add(gallery, *map(work, range(5, 20)))
+    gallery.remove([f"w{seed:03}" for seed in range(3, 19)])
+    assert gallery.sample(3, 1) == gallery.sample(3, 1)
+    assert sorted(gallery.sample(9, 1), key=lambda each: each.id) == list(gallery.works())
+    drawn = Counter(each.id for seed in range(200) for each in gallery.sample(2, seed))
+    assert sorted(drawn) == ["w000", "w001", "w002", "w019"]
+    assert all(75 < times < 125 for times in drawn.values())
 
 
 def test_threads_search_while_another_writes(gallery):

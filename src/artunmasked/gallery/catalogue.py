@@ -69,6 +69,12 @@ class Catalogue:
                     self._revision = state.revision
                     return state.revision
 
+    def count(self) -> int:
+        with self._lock:
+            if self._seen is None or self._revision < self._seen.revision:
+                self.refresh()
+            return len(self._entries)
+
     def search(self, vector: Floats, k: int, uploader: str | None) -> list[Candidate]:
         with self._lock:
             if self._seen is None or self._revision < self._seen.revision:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import sqlalchemy as sa
 
 from artunmasked.arrays import Floats, Pixels
@@ -14,7 +15,7 @@ from artunmasked.gallery.database import Database
 from artunmasked.gallery.errors import GalleryError
 from artunmasked.gallery.records import Work
 
-_WORKS_A_READ = 1000
+_WORKS_A_READ = 900  # older SQLite takes no more than 999 values in a query
 _IDS_IN_A_MESSAGE = 10
 
 
@@ -53,6 +54,10 @@ class Gallery:
         """Let searches see every change made so far, and return the revision, which rises with each change."""
         return self._catalogue.refresh()
 
+    def searchable(self) -> int:
+        """Return the number of works as of the last refresh, without reading the database."""
+        return self._catalogue.count()
+
     def search(self, vector: Floats, k: int, *, uploader: str | None = None) -> list[Candidate]:
         """Return the k works nearest to a unit vector, and the uploader's own nearest k besides, best first."""
         return self._catalogue.search(vector, k, uploader)
@@ -81,6 +86,26 @@ class Gallery:
                 return
             yield from map(Work.from_row, rows)
             after = rows[-1].id
+
+    def find(self, work_id: str) -> Work | None:
+        """Return the work with an id, if there is one."""
+        with self.database.reading() as connection:
+            return records.find(connection, schema.canonical(work_id))
+
+    def sample(self, count: int, seed: int) -> list[Work]:
+        """Return `count` different works, or all if there are fewer. They are drawn uniformly, in random order."""
+        with self.database.reading() as connection:
+            revision = self.database.state(connection).revision
+        # Every key is a revision. Trying these in random order reaches each work with the same chance.
+        untried = np.random.default_rng(seed).permutation(revision) + 1
+        drawn: list[Work] = []
+        while len(drawn) < count and len(untried):
+            keys, untried = untried[:_WORKS_A_READ].tolist(), untried[_WORKS_A_READ:]
+            query = schema.works.select().where(schema.works.c.key.in_(keys))
+            with self.database.reading() as connection:
+                rows = {row.key: row for row in connection.execute(query)}
+            drawn += [Work.from_row(rows[key]) for key in keys if key in rows]
+        return drawn[:count]
 
     def remove(self, ids: Iterable[str]) -> int:
         """Erase works and return how many. If any id is unknown, erase none."""
