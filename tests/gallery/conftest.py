@@ -4,6 +4,7 @@ from contextlib import closing
 import pytest
 
 from artunmasked.gallery import Gallery
+from artunmasked.gallery.vectors import EXACT_UP_TO
 from gallery.toy import add, work
 
 
@@ -13,9 +14,14 @@ def folder(tmp_path):
 
 
 @pytest.fixture
-def gallery(folder):
+def exact_up_to():
+    return EXACT_UP_TO
+
+
+@pytest.fixture
+def gallery(folder, exact_up_to):
     """The works w000 to w004, by ann."""
-    with Gallery.open(folder, fingerprint="toy", create=True) as opened:
+    with Gallery.open(folder, fingerprint="toy", create=True, exact_up_to=exact_up_to) as opened:
         add(opened, *map(work, range(5)))
         yield opened
 

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import unicodedata
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -6,8 +8,14 @@ import numpy as np
 import pytest
 
 from artunmasked.gallery import Gallery, catalogue
-from artunmasked.gallery.vectors import ExactIndex
+from artunmasked.gallery.vectors import VectorIndex
+from gallery import toy
 from gallery.toy import add, picture, vector, work
+
+
+@pytest.fixture(params=[1000, 2], ids=["exact", "compressed"])
+def exact_up_to(request):
+    return request.param
 
 
 def test_the_nearest_work_comes_first(gallery):
@@ -36,7 +44,7 @@ def test_own_works_crowd_out_no_others(gallery):
 
 
 def test_refresh_follows_another_writer(gallery, folder, monkeypatch):
-    monkeypatch.setattr(catalogue, "_CHANGES_A_READ", 2)
+    monkeypatch.setattr(catalogue, "_WORKS_A_READ", 2)
     revisions = [gallery.refresh()]
     removed, replaced = (gallery.search(vector(seed), 1)[0].key for seed in (4, 1))
     other = Gallery.open(folder)
@@ -60,6 +68,42 @@ def test_refresh_follows_another_writer(gallery, folder, monkeypatch):
     assert [each.key for each in Gallery.open(folder).search(vector(8), 10)] == [each.key for each in found]
 
 
+def test_removed_works_are_not_found_even_before_a_refresh(gallery):
+    add(gallery, *(work(3, id=f"twin-{number}") for number in range(30)))
+    gallery.refresh()
+    gallery.remove(["w003", *(f"twin-{number}" for number in range(30))])
+    assert sorted(each.work for each in gallery.search(vector(3), 4)) == ["w000", "w001", "w002", "w004"]
+
+
+def test_changes_in_mid_load_are_not_missed(gallery, folder, monkeypatch):
+    monkeypatch.setattr(catalogue, "_WORKS_A_READ", 2)
+    extended, other = VectorIndex.extended, Gallery.open(folder)
+
+    def change_then_extend(index, new):
+        if other.find("w000"):
+            other.remove(["w000", "w003"])  # one that was read, and one that was not
+            add(other, work(7))
+        return extended(index, new)
+
+    monkeypatch.setattr(VectorIndex, "extended", change_then_extend)
+    assert gallery.searchable() == 4
+    assert sorted(each.work for each in gallery.search(vector(0), 9)) == ["w001", "w002", "w004", "w007"]
+
+
+@pytest.mark.parametrize("exact_up_to", [1000])
+def test_another_process_takes_the_gallery_past_the_size_of_exact_search(gallery, folder):
+    with Gallery.open(folder, exact_up_to=20) as reader:
+        assert reader.searchable() == 5
+        subprocess.run([sys.executable, toy.__file__, "index", folder, "5", "60"], check=True, capture_output=True)
+        remove = [sys.executable, "-m", "artunmasked", "gallery", "remove", folder, "w002", "w040"]
+        subprocess.run(remove, check=True, capture_output=True)
+        reader.refresh()
+        assert reader.searchable() == 58
+        for seed in (2, 3, 40, 59):
+            assert reader.search(vector(seed), 10) == gallery.search(vector(seed), 10)
+            assert (reader.search(vector(seed), 1)[0].work == f"w{seed:03}") == (seed not in (2, 40))
+
+
 def test_searchable_counts_as_of_the_last_refresh(gallery):
     assert gallery.searchable() == 5
     gallery.remove(["w000", "w001"])
@@ -75,6 +119,7 @@ def test_a_work_is_found_by_its_id(gallery):
     assert gallery.find("w999") is None
 
 
+@pytest.mark.parametrize("exact_up_to", [1000])
 def test_a_sample_is_seeded_and_uniform_whatever_the_gaps_between_keys(gallery):
     add(gallery, *map(work, range(5, 20)))
     gallery.remove([f"w{seed:03}" for seed in range(3, 19)])
@@ -100,18 +145,3 @@ def test_threads_search_while_another_writes(gallery):
         writing = pool.submit(write)
         assert set(pool.map(search, range(60))) == {("w002", 1)}
         writing.result()
-
-
-def test_the_index_agrees_with_brute_force_through_growth_and_removal():
-    random = np.random.default_rng(0)
-    index, held = ExactIndex(), {}
-    for key in range(400):
-        held[key] = random.standard_normal(16).astype(np.float32)
-        index.add(key, held[key])
-        if key % 3 == 0:
-            gone = int(random.choice(list(held)))
-            index.remove(gone)
-            del held[gone]
-    query = random.standard_normal(16).astype(np.float32)
-    best = sorted(held, key=lambda key: -held[key] @ query)[:10]
-    assert index.nearest(query, 10) == [(key, pytest.approx(held[key] @ query, abs=1e-4)) for key in best]

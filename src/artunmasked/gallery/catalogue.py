@@ -1,9 +1,9 @@
 """The part of a gallery that searches read, held in memory and kept up with the log of changes."""
 
 import threading
-from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
@@ -11,11 +11,13 @@ import sqlalchemy as sa
 from artunmasked.arrays import Floats
 from artunmasked.gallery import schema
 from artunmasked.gallery.database import Database, State
+from artunmasked.gallery.entries import NO_ENTRIES, Entries, Ints
 from artunmasked.gallery.errors import GalleryError
 from artunmasked.gallery.schema import changes, vectors, works
-from artunmasked.gallery.vectors import ExactIndex
+from artunmasked.gallery.vectors import VectorIndex
 
-_CHANGES_A_READ = 2000
+_WORKS_A_READ = 4200
+_SPARE = 8  # more works than were asked for are read, since compressed vectors can put near ties in the wrong order
 
 
 @dataclass(frozen=True)
@@ -30,90 +32,125 @@ class Candidate:
     own: bool
 
 
-class _Entry(NamedTuple):
-    work: str
-    artist: str
-    sha256: str
+@dataclass(frozen=True)
+class _Snapshot:
+    """The gallery's works at `state`, as far as the key `last`."""
+
+    state: State
+    last: int
+    index: VectorIndex
+
+    @property
+    def complete(self) -> bool:
+        return self.last == self.state.revision  # a key is the revision that added its work
 
 
 class Catalogue:
-    """Every work's vector and name. Nothing is loaded until it is first needed."""
+    """Every work's vector; names stay in the database. Nothing is loaded until it is first needed."""
 
-    def __init__(self, database: Database, fingerprint: str | None) -> None:
+    def __init__(self, database: Database, fingerprint: str | None, exact_up_to: int) -> None:
         self._database = database
         self._fingerprint = fingerprint
-        self._lock = threading.RLock()
-        self.clear()
+        self._empty = VectorIndex(exact_up_to)
+        self._updating = threading.Lock()
+        self._snapshot: _Snapshot | None = None
 
     def clear(self) -> None:
         """Forget all that was loaded."""
-        with self._lock:
-            self._seen: State | None = None
-            self._revision = 0
-            self._index = ExactIndex()
-            self._entries: dict[int, _Entry] = {}
-            self._by_artist: defaultdict[str, set[int]] = defaultdict(set)
+        with self._updating:
+            self._snapshot = None
 
     def refresh(self) -> int:
         """Apply the changes that have not been seen, and return the revision."""
-        with self._lock:
-            while True:
-                with self._database.reading() as connection:
-                    state = self._database.state(connection, self._fingerprint)
-                    self._check_continuity(state)
-                    rows = [] if state.revision == self._revision else self._read_changes(connection, state)
-                self._seen = state
-                for row in rows:
-                    self._apply(row)
-                if len(rows) < _CHANGES_A_READ:
-                    self._revision = state.revision
-                    return state.revision
+        with self._database.reading() as connection:
+            state = self._database.state(connection, self._fingerprint)
+        return state.revision if self._loaded().state == state else self._update().state.revision
 
     def count(self) -> int:
-        with self._lock:
-            if self._seen is None or self._revision < self._seen.revision:
-                self.refresh()
-            return len(self._entries)
+        return self._loaded().index.size
 
     def search(self, vector: Floats, k: int, uploader: str | None) -> list[Candidate]:
-        with self._lock:
-            if self._seen is None or self._revision < self._seen.revision:
-                self.refresh()
-            own = self._by_artist.get(schema.canonical(uploader), set()) if uploader else set()
-            found = self._index.nearest(vector, k, apart=own)
-            return [Candidate(key, *self._entries[key], cosine, key in own) for key, cosine in found]
+        if k <= 0:
+            return []
+        vector, artist = np.asarray(vector, np.float32), schema.canonical(uploader) if uploader else None
+        rows = self._nearest_rows(vector, k + _SPARE, artist)
+        found = [
+            Candidate(row.key, row.id, row.artist, row.sha256, float(stored @ vector), row.artist == artist)
+            for row, stored in zip(rows, self._vectors(rows), strict=True)
+        ]
+        found.sort(key=_rank)
+        others, own = ([each for each in found if each.own == mine][:k] for mine in (False, True))
+        return sorted(others + own, key=_rank)
 
-    def _check_continuity(self, state: State) -> None:
-        if self._seen is None:
-            return
-        # Callers cache by key, and another gallery's keys mean other works.
-        if state.identity != self._seen.identity or state.revision < self._seen.revision:
-            raise GalleryError(f"the gallery {self._database.folder} was replaced while in use: restart to load it")
-        if state.fingerprint != self._seen.fingerprint:
-            self.clear()
+    def _nearest_rows(self, vector: Floats, count: int, artist: str | None) -> Sequence[sa.Row[Any]]:
+        snapshot = self._loaded()
+        while True:
+            keys = snapshot.index.nearest(vector, count, apart=None if artist is None else hash(artist))
+            with self._database.reading() as connection:
+                state = self._database.state(connection, self._fingerprint)
+                rows = connection.execute(_described(state).where(works.c.key.in_(keys))).all()
+            seen = snapshot.state
+            comparable = (state.identity, state.fingerprint) == (seen.identity, seen.fingerprint)
+            if state == seen or (comparable and len(rows) == len(keys)):
+                return rows
+            snapshot = self._update()  # what was removed since the last refresh may have hidden other works
 
-    def _read_changes(self, connection: sa.Connection, state: State) -> list[sa.Row[Any]]:
-        """Return the next changes, each with its work as it is now: no id if it has been removed."""
-        described = (vectors.c.key == works.c.key) & (vectors.c.fingerprint == state.fingerprint)
-        query = (
-            sa.select(changes, works.c.id, works.c.artist, works.c.sha256, vectors.c.crc32, vectors.c.data)
-            .select_from(changes.outerjoin(works, works.c.key == changes.c.key).outerjoin(vectors, described))
-            .where(changes.c.revision > self._revision)
-            .order_by(changes.c.revision)
-            .limit(_CHANGES_A_READ)
-        )
-        return list(connection.execute(query))
+    def _loaded(self) -> _Snapshot:
+        snapshot = self._snapshot
+        return snapshot if snapshot is not None and snapshot.complete else self._update()
 
-    def _apply(self, row: sa.Row[Any]) -> None:
-        if (old := self._entries.pop(row.key, None)) is not None:
-            self._index.remove(row.key)
-            self._by_artist[old.artist].remove(row.key)
-        if row.id is not None:
+    def _update(self) -> _Snapshot:
+        with self._updating:
+            while True:
+                self._snapshot = self._advance(self._snapshot)
+                if self._snapshot.complete:
+                    return self._snapshot
+
+    def _advance(self, old: _Snapshot | None) -> _Snapshot:
+        """Take in every removal and the next additions. The transaction is short, since writers wait for it."""
+        with self._database.reading() as connection:
+            state = self._database.state(connection, self._fingerprint)
+            # Callers cache by key, and another gallery's keys mean other works.
+            if old is not None and (state.identity != old.state.identity or state.revision < old.state.revision):
+                folder = self._database.folder
+                raise GalleryError(f"the gallery {folder} was replaced while in use: restart to load it")
+            if old is None or state.fingerprint != old.state.fingerprint:
+                old = _Snapshot(state, 0, self._empty)
+            removed = _removed_since(connection, old.state.revision)
+            query = _described(state).where(works.c.key > old.last).order_by(works.c.key).limit(_WORKS_A_READ)
+            rows = connection.execute(query).all()
+        last = rows[-1].key if len(rows) == _WORKS_A_READ else state.revision
+        return _Snapshot(state, last, old.index.without(removed).extended(self._entries(rows)))
+
+    def _entries(self, rows: Sequence[sa.Row[Any]]) -> Entries:
+        if not rows:
+            return NO_ENTRIES
+        # An artist's 64-bit hash stands for the name, of which there may be as many as there are works.
+        keys, _, artists, *_ = zip(*rows, strict=True)
+        return Entries(np.array(keys, np.int64), np.fromiter(map(hash, artists), np.int64), self._vectors(rows))
+
+    def _vectors(self, rows: Sequence[sa.Row[Any]]) -> Floats:
+        for row in rows:
             # Leaving the work out would pass its copies as originals.
             if not schema.intact(row):
                 folder = self._database.folder
                 raise GalleryError(f"the vector of {row.id} is damaged: run `artunmasked gallery rebuild {folder}`")
-            self._index.add(row.key, np.frombuffer(row.data, schema.VECTOR_TYPE))
-            self._entries[row.key] = _Entry(row.id, row.artist, row.sha256)
-            self._by_artist[row.artist].add(row.key)
-        self._revision = row.revision
+        values = np.frombuffer(b"".join([row[-1] for row in rows]), schema.VECTOR_TYPE)
+        return values.reshape(len(rows), -1) if rows else values
+
+
+def _rank(candidate: Candidate) -> tuple[float, int]:
+    return -candidate.similarity, candidate.key
+
+
+def _described(state: State) -> sa.Select[Any]:
+    """Select works with their vectors, even if those are missing."""
+    belongs = (vectors.c.key == works.c.key) & (vectors.c.fingerprint == state.fingerprint)
+    columns = works.c.key, works.c.id, works.c.artist, works.c.sha256, vectors.c.crc32, vectors.c.data
+    return sa.select(*columns).select_from(works.outerjoin(vectors, belongs))
+
+
+def _removed_since(connection: sa.Connection, revision: int) -> Ints:
+    gone = ~sa.exists().where(works.c.key == changes.c.key)
+    query = sa.select(changes.c.key).where(changes.c.revision > revision, changes.c.key <= revision, gone)
+    return np.fromiter(connection.execute(query).scalars(), np.int64)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Literal
 
 import sqlalchemy as sa
@@ -9,9 +10,11 @@ import sqlalchemy as sa
 from artunmasked.gallery import records, schema
 from artunmasked.gallery.errors import GalleryError
 from artunmasked.gallery.gallery import Gallery
+from artunmasked.gallery.records import Work
 
 Part = Literal["database", "rendition", "vector", "sketch"]
 
+_WORKS_A_READ = 200
 _REINDEX = "remove the work and index its file again"
 _REBUILD = "`artunmasked gallery rebuild` mends it"
 _RESTORE = "restore the gallery from a backup, or index the works into a new one"
@@ -32,26 +35,29 @@ class Damage:
 
 
 def check(gallery: Gallery, *, advance: Callable[[int], None] = lambda _: None) -> Iterator[Damage]:
-    """Read everything that is stored and yield what is damaged. `advance` is told of each work that was read."""
+    """Read everything that is stored and yield what is damaged. `advance` is told how many more works are done."""
     try:
         for fault in gallery.database.faults():
             yield Damage(None, "database", f"{fault}: {_RESTORE}")
     except GalleryError as error:
         yield Damage(None, "database", str(error))
-    for work in gallery.works():
-        try:
-            yield from _check_work(gallery, work.key)
-        except GalleryError as error:
-            yield Damage(work.id, "database", str(error))
-        advance(1)
+    remaining = gallery.works()
+    while batch := list(islice(remaining, _WORKS_A_READ)):
+        yield from sorted(_check_works(gallery, batch), key=lambda damage: damage.work or "")
+        advance(len(batch))
 
 
-def _check_work(gallery: Gallery, key: int) -> list[Damage]:
-    with gallery.database.reading() as connection:
-        fingerprint = gallery.database.state(connection).fingerprint
-        return [
-            Damage(row.id, part, f"its {part} is {'missing' if row.data is None else 'damaged'}: {advice}")
-            for part, table, advice in _PARTS
-            for row in records.blobs(connection, table, [key], fingerprint)
-            if not schema.intact(row)
-        ]
+def _check_works(gallery: Gallery, batch: list[Work]) -> list[Damage]:
+    try:
+        with gallery.database.reading() as connection:
+            fingerprint = gallery.database.state(connection).fingerprint
+            return [
+                Damage(row.id, part, f"its {part} is {'missing' if row.data is None else 'damaged'}: {advice}")
+                for part, table, advice in _PARTS
+                for row in records.blobs(connection, table, [work.key for work in batch], fingerprint)
+                if not schema.intact(row)
+            ]
+    except GalleryError as error:
+        if len(batch) == 1:
+            return [Damage(batch[0].id, "database", str(error))]
+        return [damage for work in batch for damage in _check_works(gallery, [work])]

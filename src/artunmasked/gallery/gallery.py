@@ -14,26 +14,37 @@ from artunmasked.gallery.catalogue import Candidate, Catalogue
 from artunmasked.gallery.database import Database
 from artunmasked.gallery.errors import GalleryError
 from artunmasked.gallery.records import Work
+from artunmasked.gallery.vectors import EXACT_UP_TO
 
-_WORKS_A_READ = 900  # older SQLite takes no more than 999 values in a query
+_WORKS_A_READ = 1000
 _IDS_IN_A_MESSAGE = 10
 
 
 class Gallery:
     """An opened gallery. Threads may share it, and other processes may change it meanwhile."""
 
-    def __init__(self, database: Database, fingerprint: str | None) -> None:
+    def __init__(self, database: Database, fingerprint: str | None, exact_up_to: int) -> None:
         self.database = database
         self._fingerprint = fingerprint
-        self._catalogue = Catalogue(database, fingerprint)
+        self._catalogue = Catalogue(database, fingerprint, exact_up_to)
 
     @classmethod
-    def open(cls, path: str | os.PathLike[str], *, fingerprint: str | None = None, create: bool = False) -> "Gallery":
-        """Open a gallery's folder. Given a `fingerprint`, refuse one that is for another encoder, now or later."""
+    def open(
+        cls,
+        path: str | os.PathLike[str],
+        *,
+        fingerprint: str | None = None,
+        create: bool = False,
+        exact_up_to: int = EXACT_UP_TO,
+    ) -> "Gallery":
+        """Open a gallery's folder. Given a `fingerprint`, refuse one that is for another encoder, now or later.
+
+        With more works than `exact_up_to`, searches are approximate.
+        """
         database = Database(Path(path), create=create)
         with database.reading() as connection:
             database.state(connection, fingerprint)
-        return cls(database, fingerprint)
+        return cls(database, fingerprint, exact_up_to)
 
     def close(self) -> None:
         self._catalogue.clear()

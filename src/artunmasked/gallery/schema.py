@@ -2,6 +2,7 @@
 
 import unicodedata
 import zlib
+from collections.abc import Sequence
 from typing import Any
 
 import sqlalchemy as sa
@@ -69,9 +70,10 @@ def sealed(data: bytes) -> dict[str, object]:
     return {"crc32": zlib.crc32(data), "data": data}
 
 
-def intact(row: sa.Row[Any]) -> bool:
-    """Return whether a row's blob is there and is what was stored."""
-    return isinstance(row.data, bytes) and zlib.crc32(row.data) == row.crc32
+def intact(row: Sequence[Any]) -> bool:
+    """Return whether a row that ends with (crc32, data) has its blob, as it was stored."""
+    crc32, data = row[-2], row[-1]  # by name is several times slower, which tells over a million rows
+    return isinstance(data, bytes) and zlib.crc32(data) == crc32
 
 
 def canonical(name: str) -> str:

@@ -1,50 +1,67 @@
-"""Exact search by cosine."""
+"""Search by cosine: exact while there are few vectors, and through compressed blocks when there are more."""
 
-from collections.abc import Collection
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from artunmasked.arrays import Floats
+from artunmasked.gallery.entries import NO_ENTRIES, Entries, Ints, best
 
-_FIRST_CAPACITY = 64
+if TYPE_CHECKING:
+    # Otherwise imported on first use, so that a small gallery loads neither FAISS nor its OpenMP runtime.
+    from artunmasked.gallery.blocks import Block
+
+EXACT_UP_TO = 16_384  # at 256 dimensions, 17 MB and under 2 ms a search
+_FILLS_A_BLOCK = 8  # a change copies a block, and a search pays a little for each
 
 
-class ExactIndex:
-    """Unit vectors under integer keys, in one dense matrix. The caller keeps threads apart."""
+@dataclass(frozen=True)
+class VectorIndex:
+    """Unit vectors under keys. A change gives a new index that shares most of this one, so searches need no lock.
 
-    def __init__(self) -> None:
-        self._matrix: Floats = np.empty((0, 0), np.float32)  # [capacity, dimensions]
-        self._keys: list[int] = []
-        self._rows: dict[int, int] = {}
+    New vectors are kept as they are. Whenever there are more than `exact_up_to` of those, they are compressed.
+    """
 
-    def add(self, key: int, vector: Floats) -> None:
-        """Add a vector under a key that is not in the index."""
-        row = len(self._keys)
-        if row == len(self._matrix):
-            grown = np.empty((max(_FIRST_CAPACITY, 2 * row), len(vector)), np.float32)
-            if row:
-                grown[:row] = self._matrix
-            self._matrix = grown
-        self._matrix[row] = vector
-        self._keys.append(key)
-        self._rows[key] = row
+    exact_up_to: int = EXACT_UP_TO
+    plain: Entries = NO_ENTRIES
+    blocks: tuple["Block", ...] = ()
 
-    def remove(self, key: int) -> None:
-        """Remove a vector, and fill its row with the last one."""
-        row, last = self._rows.pop(key), self._keys.pop()
-        if last != key:
-            self._matrix[row] = self._matrix[len(self._keys)]
-            self._keys[row], self._rows[last] = last, row
+    @cached_property
+    def size(self) -> int:
+        return len(self.plain) + sum(int(np.count_nonzero(block.alive)) for block in self.blocks)
 
-    def nearest(self, vector: Floats, k: int, *, apart: Collection[int] = ()) -> list[tuple[int, float]]:
-        """Return (key, cosine), best first, for the best k of the keys in `apart` and the best k of the rest."""
-        if not self._keys or k <= 0:
-            return []
-        cosines = self._matrix[: len(self._keys)] @ vector.astype(np.float32, copy=False)
-        is_apart = np.zeros(len(cosines), bool)
-        is_apart[[self._rows[key] for key in apart]] = True
-        found: list[tuple[int, float]] = []
-        for rows in (np.flatnonzero(is_apart), np.flatnonzero(~is_apart)):
-            best = rows[np.argpartition(-cosines[rows], k)[:k]] if len(rows) > k else rows
-            found += [(self._keys[row], float(cosines[row])) for row in best]
-        return sorted(found, key=lambda pair: (-pair[1], pair[0]))
+    def extended(self, new: Entries) -> "VectorIndex":
+        """Add entries whose keys are not in the index."""
+        plain = self.plain + new
+        if len(plain) <= self.exact_up_to:
+            return replace(self, plain=plain)
+        from artunmasked.gallery.blocks import Block
+
+        if self.blocks and len(self.blocks[-1].entries) < _FILLS_A_BLOCK * self.exact_up_to:
+            blocks = (*self.blocks[:-1], Block.of(plain, after=self.blocks[-1]))
+        else:
+            blocks = (*self.blocks, Block.of(plain))
+        return replace(self, plain=NO_ENTRIES, blocks=blocks)
+
+    def without(self, keys: Ints) -> "VectorIndex":
+        """Remove those of the keys that are in the index."""
+        if not len(keys):
+            return self
+        blocks = (block.without(keys) for block in self.blocks)
+        plain = self.plain[~np.isin(self.plain.keys, keys)]
+        return replace(self, plain=plain, blocks=tuple(block for block in blocks if block.entries))
+
+    def nearest(self, vector: Floats, count: int, *, apart: int | None = None) -> list[int]:
+        """Return the keys of the nearest `count` outside the group `apart`, and then of the nearest `count` in it."""
+        cosines = self.plain.vectors @ vector if self.plain else np.empty(0, np.float32)
+        keys: list[int] = []
+        for rows, *allowed in zip(self.plain.split(apart), *(block.split(apart) for block in self.blocks), strict=True):
+            found = [(self.plain.keys[rows], cosines[rows])]
+            if any(mask.any() for mask in allowed):
+                from artunmasked.gallery.blocks import nearest_in
+
+                found.append(nearest_in(self.blocks, allowed, vector, count, exhaustive=self.size <= self.exact_up_to))
+            keys += best(found, count)[0].tolist()
+        return keys

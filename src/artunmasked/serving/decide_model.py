@@ -29,6 +29,7 @@ class DecideModel(Model):
         gallery = None
         if self.settings.gallery is not None:
             gallery = Gallery.open(self.settings.gallery, fingerprint=self.bundle.manifest.fingerprint)
+            gallery.refresh()  # a large one takes longer to load than a caller would wait
         self._decider = Decider(self.bundle, networks, gallery, self.settings.policy)
 
     def answer(self, requests: Sequence[Tensors]) -> list[Tensors]:
