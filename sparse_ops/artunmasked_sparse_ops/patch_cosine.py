@@ -9,11 +9,12 @@ Floats = NDArray[np.float32]
 
 
 class CosineSummary(NamedTuple):
-    """One value for each pair."""
+    """One value for each pair, and the cosines that they sum up."""
 
     minimum: Floats
     maximum: Floats
     mean: Floats
+    cosines: Floats  # [pairs, patches], those of weight 0 included
 
 
 def aligned_cosines(query: Floats, reference: Floats, weights: Floats) -> CosineSummary:
@@ -28,6 +29,7 @@ def aligned_cosines(query: Floats, reference: Floats, weights: Floats) -> Cosine
         minimum=np.where(some, cosines.min(axis=1, where=kept, initial=1), np.float32(0)),
         maximum=np.where(some, cosines.max(axis=1, where=kept, initial=-1), np.float32(0)),
         mean=(cosines * weights).sum(axis=1) / np.where(some, total, np.float32(1)),
+        cosines=cosines,
     )
 
 

@@ -20,7 +20,8 @@ def test_aligned_cosines_equal_a_plain_loop(seed, pairs, patches):
     for pair in range(pairs):
         rows = zip(query[pair], reference[pair], weights[pair], strict=True)
         kept = [a @ b for a, b, weight in rows for _ in range(int(weight))] or [0]
-        assert [part[pair] for part in summary] == pytest.approx([min(kept), max(kept), np.mean(kept)], abs=1e-5)
+        assert [part[pair] for part in summary[:3]] == pytest.approx([min(kept), max(kept), np.mean(kept)], abs=1e-5)
+        assert summary.cosines[pair] == pytest.approx(np.diag(query[pair] @ reference[pair].T), abs=1e-5)
 
 
 @given(seed=st.integers(0, 999), ours=st.integers(1, 9), theirs=st.integers(1, 9))
