@@ -1,5 +1,6 @@
 """How TagMatch scores an artist. Lower is closer."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal, get_args
 
@@ -8,7 +9,7 @@ import numpy as np
 from artunmasked_sparse_ops.arrays import Doubles, Integers
 
 RarityScale = Literal["count", "share", "log"]
-MAX_K = 64
+MAX_K = 64  # as in tagmatch.cu
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,9 +36,12 @@ class Rule:
 
     def floors(self, rarity: Integers, artist_count: int) -> Doubles:
         """Return what tags of this rarity score with no deviation."""
+        counts = rarity.astype(np.float64)
         if self.rarity == "log":
-            return np.asarray(self.weight * (np.log(rarity) / np.log(max(2, artist_count))))
-        return self.weight * (rarity / (artist_count if self.rarity == "share" else 1))
+            counts = np.log(counts) / math.log(max(2, artist_count))
+        elif self.rarity == "share":
+            counts /= max(1, artist_count)
+        return self.weight * counts
 
     def worst(self, artist_count: int) -> float:
         return self.weight * (artist_count if self.rarity == "count" else 1) + (1 - self.weight)

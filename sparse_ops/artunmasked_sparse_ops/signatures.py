@@ -1,10 +1,10 @@
 """What recurs in an artist's works, and the sparse matrix of all artists."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
+from numpy.typing import NDArray
 
 from artunmasked_sparse_ops.arrays import NONE, Floats, Integers, blocks
 from artunmasked_sparse_ops.tags import LONGEST, MAX_CONCEPTS, PLACE_VALUES
@@ -28,6 +28,10 @@ class ArtistMatrix(NamedTuple):
     artists: Integers  # [entries] ascending within a column
     frequencies: Floats  # [entries]
     artist_count: int
+
+    def to(self, convert: Callable[[Any], Any]) -> "ArtistMatrix":
+        """Move every array, as in `matrix.to(cupy.asarray)`."""
+        return ArtistMatrix._make([*map(convert, self[:-1]), self.artist_count])
 
 
 def count_signature(tags: Integers, *, min_works: int = MIN_WORKS, longest: int = LONGEST) -> Signature:
@@ -61,7 +65,7 @@ def count_signature(tags: Integers, *, min_works: int = MIN_WORKS, longest: int 
     return Signature(codes[order], (counts[order] / max(1, len(tags))).astype(np.float32))
 
 
-def _grow(present: np.ndarray, members: list[Integers], min_works: int) -> tuple[Integers, Integers, Integers]:
+def _grow(present: NDArray[np.bool_], members: list[Integers], min_works: int) -> tuple[Integers, Integers, Integers]:
     """Add a lower tag to each composition. For those that still recur, return the parent, the tag and the count."""
     found = [(np.empty(0, np.intp),) * 3]
     by_image = np.ascontiguousarray(present.T)
@@ -81,6 +85,8 @@ def _grow(present: np.ndarray, members: list[Integers], min_works: int) -> tuple
 
 def assemble(signatures: Sequence[Signature]) -> ArtistMatrix:
     """Join the artists' signatures, counting nothing again. An artist's number is their place in the sequence."""
+    from scipy import sparse  # screening imports this package too, and needs no SciPy
+
     codes = np.concatenate([np.empty(0, np.int64), *(each.codes for each in signatures)])
     frequencies = np.concatenate([np.empty(0, np.float32), *(each.frequencies for each in signatures)])
     if (span := int(codes.max(initial=0)) + 1) <= 4 * len(codes):

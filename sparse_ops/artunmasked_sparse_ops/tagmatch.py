@@ -1,11 +1,15 @@
 """TagMatch: score sets of images against every artist, and say which tags decided."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from importlib import import_module
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from artunmasked_sparse_ops.arrays import NONE, Doubles, Floats, Integers
+from artunmasked_sparse_ops import tagmatch_cpu
+from artunmasked_sparse_ops.arrays import NONE, Doubles, Floats, Integers, blocks
+from artunmasked_sparse_ops.devices import library_for
+from artunmasked_sparse_ops.queries import Evidence, Queries, look_up
 from artunmasked_sparse_ops.rule import Rule
 from artunmasked_sparse_ops.signatures import ArtistMatrix, Signature
 from artunmasked_sparse_ops.tags import tags_of
@@ -22,49 +26,54 @@ class Ranking(NamedTuple):
     artist_frequencies: Floats  # [sets, artists, k]
 
 
-def _best(matrix: ArtistMatrix, query: Signature, rule: Rule) -> tuple[Doubles, Integers, Integers]:
-    _, columns, places = np.intersect1d(matrix.vocabulary, query.codes, assume_unique=True, return_indices=True)
-    lengths = matrix.rarity[columns]
-    tags = np.repeat(np.arange(len(columns)), lengths)
-    entries = np.arange(len(tags)) + (matrix.starts[columns] - lengths.cumsum() + lengths)[tags]
-    deviation = np.abs(matrix.frequencies[entries] - query.frequencies[places][tags].astype(np.float64))
-    scores = rule.floors(lengths, matrix.artist_count)[tags] + (1 - rule.weight) * deviation
-    order = np.lexsort((scores, matrix.artists[entries]))
-    artists = matrix.artists[entries[order]]
-    shared = np.bincount(artists, minlength=matrix.artist_count)
-    rank = np.arange(len(order)) - (shared.cumsum() - shared)[artists]
-    kept = rank < rule.k
-    cells, order = (artists[kept], rank[kept]), order[kept]
-    best = np.full((matrix.artist_count + 1, rule.k), rule.worst(matrix.artist_count), np.float64)
-    found = np.full((2, *best.shape), NONE)
-    best[cells], found[0][cells], found[1][cells] = scores[order], entries[order], places[tags[order]]
-    return np.where(np.append(shared, 0) >= rule.min_shared, best.mean(axis=1), np.inf), found[0], found[1]
-
-
 def score_artists(matrix: ArtistMatrix, sets: Sequence[Signature], rule: Rule) -> Doubles:
     """Return [sets, artists] scores. Lower is closer, and an artist whom the rule leaves out has infinity."""
-    return np.reshape([_best(matrix, query, rule)[0][:-1] for query in sets], (len(sets), matrix.artist_count))
+    with library_for(matrix.artists) as xp:
+        scores: Doubles = xp.empty((len(sets), matrix.artist_count), np.float64)
+        for block, queries in _batches(xp, matrix, sets, rule):
+            scores[block] = _backend(xp).score(matrix, queries, rule)
+        return scores
 
 
 def top_artists(matrix: ArtistMatrix, sets: Sequence[Signature], rule: Rule, *, top: int = 10) -> Ranking:
     """Return each set's closest artists, best first. Equal scores go to the lower artist."""
-    artists = np.full((len(sets), top), NONE)
-    for row, query in zip(artists, sets, strict=True):
-        scores = score_artists(matrix, [query], rule)[0]
-        order = np.argsort(scores, kind="stable")[:top]
-        row[: len(order)] = np.where(np.isfinite(scores[order]), order, NONE)
-    return explain_artists(matrix, sets, rule, artists)
+    if top < 1:
+        raise ValueError(f"top must be at least 1, not {top}")
+    with library_for(matrix.artists) as xp:
+        batches = _batches(xp, matrix, sets, rule)
+        return _joined(xp, [_ranking(each, *_backend(xp).rank(matrix, each, rule, top)) for _, each in batches])
 
 
 def explain_artists(matrix: ArtistMatrix, sets: Sequence[Signature], rule: Rule, artists: Integers) -> Ranking:
     """Return the scores and tags of the given [sets, artists], in that order. NONE may fill a place."""
-    shape = (*artists.shape, rule.k)
-    scores, codes, rarity = np.empty(artists.shape), np.zeros(shape, np.int64), np.zeros(shape, np.int32)
-    ours, theirs = np.zeros(shape, np.float32), np.zeros(shape, np.float32)
-    for row, query in enumerate(sets):
-        scores[row], entries, places = (part[artists[row]] for part in _best(matrix, query, rule))
-        used = entries != NONE
-        codes[row][used], ours[row][used] = query.codes[places[used]], query.frequencies[places[used]]
-        rarity[row][used] = matrix.rarity[np.searchsorted(matrix.vocabulary, codes[row][used])]
-        theirs[row][used] = matrix.frequencies[entries[used]]
-    return Ranking(artists, scores, tags_of(codes), rarity, ours, theirs)
+    with library_for(matrix.artists) as xp:
+        artists = xp.asarray(artists)
+        if artists.ndim != 2 or len(artists) != len(sets) or artists.dtype.kind not in "iu":
+            raise ValueError(f"expected a row of artists' numbers for each of the {len(sets)} sets")
+        if ((artists < NONE) | (artists >= matrix.artist_count)).any():
+            raise ValueError(f"artists' numbers must be from {NONE} to {matrix.artist_count - 1}")
+        parts = [
+            _ranking(queries, artists[block], _backend(xp).explain(matrix, queries, rule, artists[block]))
+            for block, queries in _batches(xp, matrix, sets, rule)
+        ]
+        return _joined(xp, parts)
+
+
+def _backend(xp: Any) -> Any:
+    return tagmatch_cpu if xp is np else import_module("artunmasked_sparse_ops.tagmatch_gpu")  # which imports CuPy
+
+
+def _batches(xp: Any, matrix: ArtistMatrix, sets: Sequence[Signature], rule: Rule) -> Iterator[tuple[slice, Queries]]:
+    width = max([matrix.artist_count, *(len(each.codes) for each in sets)])
+    for block in blocks(max(1, len(sets)), width):  # no sets make one empty batch, which gives the result its shape
+        yield block, look_up(xp, matrix, sets[block], rule)
+
+
+def _ranking(queries: Queries, artists: Integers, evidence: Evidence) -> Ranking:
+    scores, places, theirs = evidence
+    tags = tags_of(queries.codes[places])
+    return Ranking(artists, scores, tags, queries.rarity[places], queries.frequencies[places], theirs)
+
+
+def _joined(xp: Any, parts: list[Ranking]) -> Ranking:
+    return Ranking(*map(xp.concatenate, zip(*parts, strict=True)))

@@ -3,6 +3,7 @@
 import numpy as np
 
 from artunmasked_sparse_ops.arrays import NONE, Floats, Integers, blocks
+from artunmasked_sparse_ops.devices import library_for
 
 # From the paper, section 5.2.
 Z_THRESHOLD = 1.5
@@ -29,17 +30,18 @@ def atomic_tags(
         raise ValueError(f"expected scores [images, concepts] and aspects [concepts]: {scores.shape}, {len(aspects)}")
     if scores.shape[1] > MAX_CONCEPTS or top < 1:
         raise ValueError(f"expected at most {MAX_CONCEPTS} concepts and top >= 1: {scores.shape[1]}, {top}")
-    groups = [np.flatnonzero(np.asarray(aspects) == aspect) for aspect in np.unique(aspects)]
+    _, aspect_of, sizes = np.unique(aspects, return_inverse=True, return_counts=True)
+    by_aspect, firsts = np.argsort(aspect_of, kind="stable"), sizes.cumsum() - sizes
     tags = np.full((len(scores), top), NONE, np.int16)
     for block in blocks(*scores.shape):
         z = scores[block].astype(np.float64)
         if not np.isfinite(z).all():
             raise ValueError("concept scores must be finite")
-        for group in groups:
-            values = z[:, group]
-            varied = np.ptp(values, axis=1, keepdims=True) > 0
-            spread = np.where(varied, values.std(axis=1, keepdims=True), 1)
-            z[:, group] = np.where(varied, (values - values.mean(axis=1, keepdims=True)) / spread, np.nan)
+        grouped = z[:, by_aspect]
+        varied = np.maximum.reduceat(grouped, firsts, axis=1) > np.minimum.reduceat(grouped, firsts, axis=1)
+        z -= (np.add.reduceat(grouped, firsts, axis=1) / sizes)[:, aspect_of]
+        spreads = np.sqrt(np.add.reduceat(z[:, by_aspect] ** 2, firsts, axis=1) / sizes)
+        z /= np.where(varied, spreads, np.nan)[:, aspect_of]
         order = np.argsort(-z, axis=1, kind="stable")[:, :top]
         tags[block, : order.shape[1]] = np.where(np.take_along_axis(z, order, axis=1) >= threshold, order, NONE)
     return tags
@@ -47,8 +49,10 @@ def atomic_tags(
 
 def tags_of(codes: Integers) -> Integers:
     """Return each composition's tags, highest first and then NONE: [..., LONGEST]. The code 0 has none."""
-    tags = []
-    for values in PLACE_VALUES:
-        tags.append(tag := np.searchsorted(values, codes, side="right") - 1)
-        codes = codes - np.where(tag == NONE, 0, values[tag])
-    return np.stack(tags, axis=-1)
+    with library_for(codes) as xp:
+        tags = []
+        for values in xp.asarray(PLACE_VALUES):
+            tags.append(tag := xp.searchsorted(values, codes, side="right") - 1)
+            codes = codes - values[tag] * (tag != NONE)
+        stacked: Integers = xp.stack(tags, axis=-1)
+        return stacked

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from artunmasked_sparse_ops import aligned_cosines, soft_mutual_matches
+from artunmasked_sparse_ops import aligned_cosines, arrays, best_match_cosines, soft_mutual_matches
 
 
 def tokens(rng, *shape):
@@ -34,3 +34,34 @@ def test_mutual_matches_equal_a_plain_loop(seed, ours, theirs):
         for (row, column), value in np.ndenumerate(odds):
             expected = (value / odds[row].sum() * value / odds[:, column].sum()) ** 0.5
             assert matches[pair, row, column] == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize(("queries", "references"), [(3, 3), (1, 3), (3, 1)])
+def test_best_match_cosines_equal_a_plain_loop(queries, references, monkeypatch):
+    monkeypatch.setattr(arrays, "WORKING_CELLS", 130)  # two pairs at a time
+    rng = np.random.default_rng(0)
+    query, reference = tokens(rng, queries, 5).astype(np.float16), tokens(rng, references, 7).astype(np.float16)
+    summary = best_match_cosines(query, reference, np.array([[1, 1, 1, 1, 1], [0, 2, 0, 1, 0], [0, 0, 0, 0, 0]]))
+    for pair, kept in enumerate([range(5), [1, 1, 3], []]):
+        best = [max(a.astype(float) @ b for b in reference[pair % references]) for a in query[pair % queries]]
+        values = [best[patch] for patch in kept] or [0]
+        assert summary.cosines[pair] == pytest.approx(best, abs=1e-6)
+        assert [part[pair] for part in summary[:3]] == pytest.approx(
+            [min(values), max(values), np.mean(values)], abs=1e-6
+        )
+
+
+@pytest.mark.parametrize(
+    ("reduce", "shapes"),
+    [
+        (aligned_cosines, [(2, 5, 8), (2, 6, 8), (2, 5)]),
+        (aligned_cosines, [(2, 5, 8), (3, 5, 8), (2, 5)]),
+        (aligned_cosines, [(5, 8), (5, 8), (5,)]),
+        (best_match_cosines, [(2, 5, 8), (2, 6, 9), (2, 5)]),
+        (best_match_cosines, [(2, 5, 8), (2, 6, 8), (2, 6)]),
+        (best_match_cosines, [(2, 5, 8), (2, 0, 8), (2, 5)]),
+    ],
+)
+def test_shapes_that_do_not_fit_are_refused(reduce, shapes):
+    with pytest.raises(ValueError, match="patch"):
+        reduce(*(np.ones(shape, np.float32) for shape in shapes))
