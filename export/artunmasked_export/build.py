@@ -20,6 +20,7 @@ from artunmasked.runtime import on_onnxruntime
 from artunmasked.runtime.network import AGGREGATOR, EMBEDDER, TILE_ENCODER, Network
 from artunmasked.runtime.parity import PROBES, Probes
 from artunmasked_export.graphs import export_graph, tensor_specs
+from artunmasked_export.networks.embedder import PARTS
 from artunmasked_export.networks.spai import DetectorHead
 from artunmasked_export.presets import COMPACT, Preset
 from artunmasked_export.pretrained import load_backbone, load_embedder
@@ -60,7 +61,7 @@ def _write(folder: Path, preset: Preset, embedder_folder: Path | None, backbone_
     tile_set = {
         "features": torch.zeros(2, geometry.max_tiles, preset.detector.features),
         "mask": torch.ones(2, geometry.max_tiles),
-        "embedding": torch.zeros(2, preset.embedder.width),
+        "embedding": torch.zeros(2, PARTS, preset.embedder.width),
     }
     tile_encoder = nn.Sequential(load_backbone(preset, backbone_folder), head.features)
     graphs = [

@@ -60,12 +60,18 @@ COMPACT = Preset(
     policy=Policy(
         detection=DetectionPolicy(human_below=0.301, ai_from=0.847, more_tiles_from=0.812, more_tiles_below=0.877),
         matching=MatchingPolicy(
+            panels=3,
             candidates=10,
-            min_support=0.06,
-            min_correlation=0.5,
-            min_structure=0.35,
-            copy_from=0.82,
-            imitation_from=0.52,
+            chance_similarity=0.3,
+            min_promise=0.08,
+            keypoints_from=0.07,
+            min_correlation=0.3,
+            min_structure=0.26,
+            copy_from=0.8,
+            copy_patches_from=0.5,
+            imitation_from=0.35,
+            steady_up_to=10_000,
+            tenfold_rise=0.03,
         ),
     ),
 )

@@ -13,7 +13,7 @@ class Case:
     source: str
     uploader: str | None
     upload: Prepared
-    embedding: Floats  # [width]
+    embedding: Floats  # [parts, width]
     patches: Floats  # [patches, width]
     first_tile: Floats  # [features]
     heat_maps: bool = False  # whether each match is to carry one

@@ -1,5 +1,6 @@
 """The thresholds that verdicts depend on, and the values that each may take."""
 
+import math
 from typing import Annotated
 
 import msgspec
@@ -31,12 +32,23 @@ class DetectionPolicy(_Thresholds, frozen=True, kw_only=True):
 class MatchingPolicy(_Thresholds, frozen=True, kw_only=True):
     """Thresholds of the matching cascade, in the order that a candidate meets them."""
 
+    panels: Annotated[int, msgspec.Meta(ge=0, le=16)]  # pictures within an upload to search for on their own
     candidates: Annotated[int, msgspec.Meta(ge=1, le=1000)]  # nearest works to look at
-    min_support: Share  # of the patches for their best layout
+    chance_similarity: Agreement  # what unrelated works reach in a search; a candidate's lead is counted from here up
+    min_promise: Share  # the patches' support for their best layout, and the lead
+    keypoints_from: Share  # the lead that earns a second try, by keypoints
     min_correlation: Agreement  # of the two images once lined up, at the coarsest scale
     min_structure: Agreement  # agreement in shading
     copy_from: Agreement  # agreement in fine detail
-    imitation_from: Agreement  # structure and mean patch cosine together
+    copy_patches_from: Agreement  # mean patch cosine; below it the edges were kept, but the surface was made again
+    imitation_from: Share  # shading, patches and lead together
+    # More works hold more chance likenesses, so beyond this many, `imitation_from` rises with each tenfold growth.
+    steady_up_to: Annotated[int, msgspec.Meta(ge=1)]
+    tenfold_rise: Share
+
+    def imitation_threshold(self, works: int) -> float:
+        """Return the score that an imitation needs in a gallery of this size."""
+        return self.imitation_from + self.tenfold_rise * math.log10(max(1, works / self.steady_up_to))
 
 
 class Policy(_Thresholds, frozen=True, kw_only=True):

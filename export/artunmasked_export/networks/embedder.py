@@ -1,4 +1,4 @@
-"""DINOv2 as the embedder: one vector for a whole image, and one for each of its patches."""
+"""DINOv2 as the embedder: a few vectors for a whole image, and one for each of its patches."""
 
 import torch
 from torch import Tensor, nn
@@ -8,10 +8,15 @@ from artunmasked_export.networks.vit import ViT, ViTShape
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
+PARTS = 6
 
 
 class Embedder(nn.Module):
-    """Maps uint8 [batch, side, side, 3] to unit-length class and patch tokens."""
+    """Maps uint8 [batch, side, side, 3] to a [batch, PARTS, width] embedding and patch tokens, all of unit length.
+
+    The embedding starts with the last block's class token and mean patch, which tell the subject. The other parts
+    come from earlier blocks, which still tell one painting of that subject from another.
+    """
 
     mean: Tensor
     std: Tensor
@@ -25,5 +30,12 @@ class Embedder(nn.Module):
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         images = ((pixels.float() - self.mean) / self.std).permute(0, 3, 1, 2)
-        tokens = functional.normalize(self.norm(self.vit(images)[-1]), dim=-1)
-        return tokens[:, 0], tokens[:, 1:]
+        layers = self.vit(images)
+        early, middle, last = (
+            functional.normalize(tokens, dim=-1)
+            for tokens in (layers[len(layers) // 3 - 1], layers[len(layers) // 2 - 1], self.norm(layers[-1]))
+        )
+        means = [tokens[:, 1:].mean(dim=1) for tokens in (last, early, middle)]
+        deviation = (middle[:, 1:] - means[2][:, None]).square().mean(dim=1).sqrt()
+        embedding = torch.stack([last[:, 0], *means, middle[:, 0], deviation], dim=1)
+        return functional.normalize(embedding, dim=-1), last[:, 1:]

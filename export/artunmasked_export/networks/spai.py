@@ -113,7 +113,7 @@ class ContextAttention(nn.Module):
 
 
 class Aggregator(nn.Module):
-    """The calibrated log-odds that an image was generated: a linear fusion of SPAI's logit and the embedding."""
+    """The calibrated log-odds that an image was generated: a linear fusion of SPAI's logit and the class token."""
 
     def __init__(self, shape: SpaiShape, embedding: int) -> None:
         super().__init__()
@@ -121,7 +121,7 @@ class Aggregator(nn.Module):
         self.fusion = nn.Linear(1 + embedding, 1)
 
     def forward(self, features: Tensor, mask: Tensor, embedding: Tensor) -> Tensor:
-        logit: Tensor = self.fusion(torch.cat([self.attention(features, mask), embedding], dim=-1))
+        logit: Tensor = self.fusion(torch.cat([self.attention(features, mask), embedding[:, 0]], dim=-1))
         return logit
 
 

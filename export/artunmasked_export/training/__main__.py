@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 
 from artunmasked_export.presets import COMPACT
 from artunmasked_export.training.detector import train_detector
-from artunmasked_export.training.projections import fit_projections, save_projections
+from artunmasked_export.training.projections import embed_variations, fit_projections, save_projections
 from artunmasked_export.training.samples import extract_samples
 from artunmasked_export.training.thresholds import fit_thresholds
 
@@ -48,9 +48,10 @@ def detector(
 
 
 @app.command()
-def projections(works: Path, out: Out) -> None:
-    """Fit the matcher's whitening on the images below WORKS."""
-    save_projections(fit_projections(COMPACT, sorted(path for path in works.rglob("*") if path.is_file())), out)
+def projections(works: Path, out: Out, seed: int = 0) -> None:
+    """Fit the matcher's projections on the images below WORKS: a few thousand, of many kinds."""
+    images = sorted(path for path in works.rglob("*") if path.is_file())
+    save_projections(fit_projections(embed_variations(COMPACT, images, seed), seed), out)
 
 
 if __name__ == "__main__":

@@ -53,7 +53,7 @@ def extract_samples(preset: Preset, human: Path, generated: Path, cache: Path) -
                 tokens = torch.stack(backbone(torch.tensor(views.tiles(pixels, geometry.tile, TILES))), dim=1)
             kept = torch.tensor(rng.permutation(tokens.shape[3])[:_PATCHES])
             partial = cached.with_suffix(".partial")
-            save_file({"tokens": tokens[:, :, :, kept].half(), "embedding": embedding[0].clone()}, partial)
+            save_file({"tokens": tokens[:, :, :, kept].half(), "embedding": embedding[0, 0].clone()}, partial)
             partial.replace(cached)
         return Sample(source=path.parent.name, generated=is_generated, **load_file(cached))
 

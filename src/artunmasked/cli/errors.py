@@ -6,7 +6,8 @@ SOME_FAILED = 1
 COULD_NOT_RUN = 2
 
 _EXTRAS = {
-    "cpu": "cv2 filelock onnxruntime openvino PIL pillow_heif platformdirs pyvips sqlalchemy threadpoolctl",
+    "cpu": "c2pa cv2 faiss filelock matplotlib onnxruntime openvino PIL pillow_heif platformdirs pyvips scipy "
+    "sqlalchemy threadpoolctl",
     "export": "huggingface_hub onnx onnxscript safetensors sklearn torch",
     "server": "psutil pytriton",
 }

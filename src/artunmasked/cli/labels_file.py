@@ -12,7 +12,7 @@ import msgspec
 from artunmasked.cli import terminal
 from artunmasked.cli.inputs import Input
 from artunmasked.cli.manifest import Manifest, Row, bare
-from artunmasked.cli.results_file import _FORMULA
+from artunmasked.cli.results_file import FORMULA
 from artunmasked.evaluation.labels import Label, comparable
 from artunmasked_client import Upload
 
@@ -32,7 +32,7 @@ _WORDS = {
     "origin": {"ai": "ai", "human": "human"},
 }
 # The apostrophe that keeps a spreadsheet from taking a name for a formula.
-_GUARD = re.compile(_FORMULA.pattern.replace("(?=", "'(?=", 1))
+_GUARD = re.compile(FORMULA.pattern.replace("(?=", "'(?=", 1))
 
 
 class LabelsFile:
@@ -106,7 +106,7 @@ def writing_labels(file: Path) -> Iterator[Callable[[str, Label], None]]:
         writer.writeheader()
 
         def write(path: str, label: Label) -> None:
-            cells = {name: _FORMULA.sub(r"\1'", cell or "") for name, cell in msgspec.to_builtins(label).items()}
+            cells = {name: FORMULA.sub(r"\1'", cell or "") for name, cell in msgspec.to_builtins(label).items()}
             writer.writerow({"path": path, **cells})
 
         yield write

@@ -20,7 +20,7 @@ _COLUMNS = (
     *("error_code", "error_message", "sha256", "bundle", "policy", "gallery"),
 )
 # Where a spreadsheet may start a cell: at the start, or after a semicolon or line break in locales that split there.
-_FORMULA = re.compile(r'(^|[;\t\r\n])(?=[\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20])')
+FORMULA = re.compile(r'(^|[;\t\r\n])(?=[\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20])')
 
 
 def _json_row(result: Result) -> str:
@@ -41,7 +41,7 @@ def _csv_row(result: Result) -> str:
         cells |= {"matches": len(result.matches)}
     if versions := result.versions:
         cells |= {"bundle": versions.bundle, "policy": versions.policy, "gallery": versions.gallery}
-    inert = {name: _FORMULA.sub(r"\1'", cell) if isinstance(cell, str) else cell for name, cell in cells.items()}
+    inert = {name: FORMULA.sub(r"\1'", cell) if isinstance(cell, str) else cell for name, cell in cells.items()}
     line = io.StringIO()
     csv.DictWriter(line, _COLUMNS).writerow(inert)
     return line.getvalue()

@@ -27,6 +27,13 @@ _EMPTY_RANGE = 2
 _SAME_COLOUR = 8
 
 
+class Structure(NamedTuple):
+    """The mean correlation of the cells, and the one that 60% of them reach."""
+
+    mean: float
+    widespread: float
+
+
 class _Cells(NamedTuple):
     correlation: Floats
     reference_energy: Floats
@@ -37,12 +44,15 @@ def by_cell(values: Floats, cells: int = _CELLS) -> Floats:
     return np.asarray(cv2.resize(values, (cells, cells), interpolation=cv2.INTER_AREA), np.float32)
 
 
-def structure_agreement(pair: Overlay) -> float:
-    """Return the correlation of shading that most cells reach: high if the same shapes stand, whoever painted them."""
+def structure_agreement(pair: Overlay) -> Structure:
+    """Correlate shading: high if the same shapes stand, whoever painted them."""
     first, second = _slopes(pair.upload), _slopes(pair.reference)
-    if _runs_one_way(second[pair.shared]):
-        return 0.0
-    return min((float(np.quantile(cells.correlation, 0.4)) for cells in _regions(first, second, pair)), default=0.0)
+    if _runs_one_way(second[pair.shared]) or not (regions := _regions(first, second, pair)):
+        return Structure(0.0, 0.0)
+    return Structure(
+        mean=min(float(cells.correlation.mean()) for cells in regions),
+        widespread=min(float(np.quantile(cells.correlation, 0.4)) for cells in regions),
+    )
 
 
 def detail_agreement(pair: Overlay) -> float:

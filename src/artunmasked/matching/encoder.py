@@ -1,30 +1,25 @@
 """Describes images for the gallery and the matcher."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from artunmasked.arrays import Floats, Pixels, Tensors
+from artunmasked.arrays import Floats, Pixels
 from artunmasked.bundle import Bundle
 from artunmasked.gallery.descriptions import Description
 from artunmasked.intake import views
 from artunmasked.matching.projections import PROJECTIONS, Projections, unit
 from artunmasked.runtime.network import Network
 
-# A sketch is the strongest axes of each patch token, at a byte each: enough to line two pictures up without
-# running the embedder on the reference. Galleries store sketches, so their encoding is part of the bundle's format.
-_SKETCH_AXES = 64
 
+@dataclass(frozen=True)
+class View:
+    """An image, as the matcher sees it."""
 
-def sketch_tokens(tokens: Floats) -> Floats:
-    """Cut tokens down to what a sketch keeps, less their mean: what all of a picture's patches share is its style."""
-    kept = tokens[..., :_SKETCH_AXES]
-    return unit(kept - kept.mean(axis=-2, keepdims=True))
-
-
-def read_sketch(sketch: bytes) -> Floats:
-    """Return a stored sketch's unit tokens."""
-    return unit(np.frombuffer(sketch, np.int8).reshape(-1, _SKETCH_AXES).astype(np.float32))
+    pixels: Pixels
+    vector: Floats
+    tokens: Floats  # [patches, token length]
 
 
 class WorkEncoder:
@@ -36,18 +31,29 @@ class WorkEncoder:
         self._side = bundle.manifest.geometry.square
         self._embedder = embedder
 
-    def describe(self, overviews: Sequence[Pixels]) -> list[Description]:
-        """Return what the gallery keeps for each image."""
-        if not overviews:
+    def look(self, images: Sequence[Pixels]) -> list[View]:
+        """Run the embedder on each image."""
+        if not images:
             return []
-        outputs = self._embed(overviews)
-        vectors = self.projections.vector(outputs["embedding"], outputs["patches"])
-        sketches = np.rint(127 * sketch_tokens(self.projections.tokens(outputs["patches"]))).astype(np.int8)
-        return [Description(vector, sketch.tobytes()) for vector, sketch in zip(vectors, sketches, strict=True)]
+        squares = np.stack([views.resize(image, self._side, self._side) for image in images])
+        outputs = self._embedder({"pixels": squares})
+        return list(map(self.view, images, outputs["embedding"], outputs["patches"]))
 
-    def tokens(self, images: Sequence[Pixels]) -> Floats:
-        """Return the images' patch tokens in full: [images, patches, token length]."""
-        return self.projections.tokens(self._embed(images)["patches"])
+    def view(self, image: Pixels, embedding: Floats, patches: Floats) -> View:
+        """Return the view of an image that the embedder has already read."""
+        return View(image, self.projections.vector(embedding), self.projections.tokens(patches))
 
-    def _embed(self, images: Sequence[Pixels]) -> Tensors:
-        return self._embedder({"pixels": np.stack([views.resize(image, self._side, self._side) for image in images])})
+    def describe(self, overviews: Sequence[Pixels]) -> list[Description]:
+        """Return what the gallery keeps for each image.
+
+        A sketch is the tokens at a byte a value: enough to line two pictures up without running the embedder on
+        the reference. Galleries store sketches, so their encoding is part of the bundle's format.
+        """
+        return [
+            Description(view.vector, np.rint(127 * view.tokens).astype(np.int8).tobytes())
+            for view in self.look(overviews)
+        ]
+
+    def read_sketch(self, sketch: bytes) -> Floats:
+        """Return a stored sketch's unit tokens."""
+        return unit(np.frombuffer(sketch, np.int8).reshape(len(self.projections.patch_means), -1).astype(np.float32))

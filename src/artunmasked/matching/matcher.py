@@ -1,14 +1,29 @@
-"""The matching stage: search the gallery, then verify each candidate."""
+"""The matching stage: search the gallery for an upload and for each picture within it, and verify the candidates."""
 
+from collections import Counter
+from collections.abc import Iterator
+
+import cv2
 import numpy as np
 
-from artunmasked.bundle import MatchingPolicy
+from artunmasked.arrays import Transform
 from artunmasked.case import Case
 from artunmasked.gallery import Candidate, Gallery
-from artunmasked.matching.encoder import WorkEncoder, read_sketch, sketch_tokens
-from artunmasked.matching.layout import Layout, find_layouts
-from artunmasked.matching.verify import verify
-from artunmasked_client.results import Match, Relation
+from artunmasked.matching.agreement import same_colour_field
+from artunmasked.matching.candidates import Prospect, find_prospects
+from artunmasked.matching.encoder import View, WorkEncoder
+from artunmasked.matching.geometry import CORNERS, area_in_common, move, shared_outline
+from artunmasked.matching.keypoints import guesses_by_keypoints
+from artunmasked.matching.layout import settle
+from artunmasked.matching.overlay import cut_out
+from artunmasked.matching.panels import find_panels
+from artunmasked.matching.verify import Finding, Verifier, same_picture
+from artunmasked.policy import MatchingPolicy
+from artunmasked_client.results import Match, Overlap
+
+# Candidates come in order of promise, so after this many have failed the rest are left.
+_MOST_FAILURES = 3
+_EXPLAINED = 0.8  # the share of a panel, or of the upload, that another's work must cover to end the search there
 
 
 class Matcher:
@@ -21,29 +36,72 @@ class Matcher:
 
     def match(self, case: Case) -> list[Match]:
         """Return the verified matches: copies before imitations, and the closest first."""
-        if case.upload.blank:
+        if case.upload.blank or not self._gallery.searchable():
             return []
-        projections = self._encoder.projections
-        vector = projections.vector(case.embedding, case.patches)
-        nearest = self._gallery.search(vector, self._policy.candidates, uploader=case.uploader)
-        sketches = self._gallery.sketches([candidate.key for candidate in nearest])
-        candidates = [candidate for candidate in nearest if candidate.key in sketches]
-        if not candidates:
-            return []
-        references = np.stack([read_sketch(sketches[candidate.key]) for candidate in candidates])
-        layouts = find_layouts(sketch_tokens(projections.tokens(case.patches)), references)
-        matches = [
-            Match(work=work.work, artist=work.artist, relation=found[0], score=round(found[1], 4), own=work.own)
-            for work, layout in zip(candidates, layouts, strict=True)
-            if (found := self._relation(case, work, layout))
-        ]
-        return sorted(matches, key=lambda match: (match.relation != "copy", -match.score))
+        overview = case.upload.overview
+        matches = {}
+        explained = []  # outlines in the upload
 
-    def _relation(self, case: Case, candidate: Candidate, layout: Layout) -> tuple[Relation, float] | None:
-        if candidate.sha256 == case.upload.sha256:
-            return "copy", 1.0
-        if layout.support < self._policy.min_support:
+        def search(view: View, part: Transform) -> None:
+            for work, finding in self._findings(view, case, skip=set(matches)):
+                outline = move(shared_outline(finding.transform), part @ np.linalg.inv(finding.transform))
+                matches[work.key] = _match(work, finding, part, float(cv2.contourArea(outline)), case.heat_maps)
+                if not work.own:  # the uploader's own collage may hold someone else's work
+                    explained.append(outline)
+
+        def is_open(part: Transform) -> bool:
+            outline = move(CORNERS, part)
+            return all(area_in_common(outline, known) < _EXPLAINED * cv2.contourArea(outline) for known in explained)
+
+        search(self._encoder.view(overview, case.embedding, case.patches), np.eye(3))
+        if self._policy.panels and is_open(np.eye(3)):
+            panels = list(filter(is_open, find_panels(overview, self._policy.panels)))
+            for panel, view in zip(panels, self._encoder.look([cut_out(overview, one) for one in panels]), strict=True):
+                search(view, panel)
+        return sorted(matches.values(), key=lambda match: (match.relation != "copy", -match.score))
+
+    def _findings(self, view: View, case: Case, skip: set[int]) -> Iterator[tuple[Candidate, Finding]]:
+        policy, whole = self._policy, view.pixels is case.upload.overview
+        failures = Counter[bool]()  # the uploader's own works are counted apart, so that they crowd out no other's
+        for prospect in find_prospects(view, case.uploader, self._gallery, self._encoder, policy):
+            work = prospect.work
+            if whole and work.sha256 == case.upload.sha256:
+                yield work, same_picture(view.tokens, prospect.tokens)
+            elif work.key not in skip and failures[work.own] < _MOST_FAILURES:
+                persist = prospect.lead >= policy.keypoints_from and not failures[work.own]
+                if prospect.promise < policy.min_promise and not persist:
+                    continue
+                if finding := self._verify(view, prospect, whole=whole, persist=persist):
+                    yield work, finding
+                else:
+                    failures[work.own] += 1
+
+    def _verify(self, view: View, prospect: Prospect, *, whole: bool, persist: bool) -> Finding | None:
+        if (reference := self._gallery.rendition(prospect.work.key)) is None:
             return None
-        if (reference := self._gallery.rendition(candidate.key)) is None:
-            return None
-        return verify(case.upload.overview, reference, layout.transform, self._encoder, self._policy)
+        if whole and same_colour_field(view.pixels, reference):
+            return same_picture(view.tokens, prospect.tokens)
+        verifier = Verifier(self._encoder, self._policy, self._gallery.searchable())
+        finding = verifier.verify(view.pixels, reference, settle(prospect.layout), prospect.lead)
+        if finding is None and persist:
+            guesses = guesses_by_keypoints(view.pixels, reference)
+            return next(
+                filter(None, (verifier.verify(view.pixels, reference, one, prospect.lead) for one in guesses)), None
+            )
+        return finding
+
+
+def _match(work: Candidate, finding: Finding, part: Transform, upload_share: float, heat_map: bool) -> Match:
+    transform = finding.transform @ np.linalg.inv(part)
+    reference_share = cv2.contourArea(shared_outline(finding.transform))
+    return Match(
+        work=work.work,
+        artist=work.artist,
+        relation=finding.relation,
+        score=round(finding.score, 4),
+        own=work.own,
+        transform=(np.round(transform / transform[2, 2], 5) + 0.0).tolist(),
+        overlap=Overlap(upload=round(min(1, upload_share), 4), reference=round(min(1, reference_share), 4)),
+        patches=finding.patches.cosines,
+        heat_map=finding.patches.heat_map if heat_map else None,
+    )

@@ -1,4 +1,7 @@
-"""Linear maps, fitted on paintings, from the embedder's outputs to what matching compares."""
+"""Linear maps from the embedder's outputs to what matching compares.
+
+They are trained on paintings under random crops, turns, tints and restylings, to keep what those leave alone.
+"""
 
 import io
 from dataclasses import dataclass
@@ -15,30 +18,26 @@ def unit(values: Floats) -> Floats:
     return np.asarray(values / np.maximum(np.linalg.norm(values, axis=-1, keepdims=True), 1e-12), np.float32)
 
 
-def pooled(embedding: Floats, patches: Floats) -> Floats:
-    """Join the class token, which tells the subject, to the mean patch, which tells the surface."""
-    return np.concatenate([embedding, unit(patches.mean(axis=-2))], axis=-1)
-
-
 @dataclass(frozen=True)
 class Projections:
-    """Whitening takes out what all paintings share, so that what is left tells one from another."""
+    """The arrays in `PROJECTIONS`."""
 
-    vector_mean: Floats  # [2 * width]
-    vector_axes: Floats  # [2 * width, vector length]
+    vector_mean: Floats  # [parts * width]
+    vector_axes: Floats  # [parts * width, vector length]
     # One mean for each position: raw tokens say where they are, which makes any two pictures look aligned.
     patch_means: Floats  # [patches, width]
-    patch_axes: Floats  # [width, token length], the strongest first
+    patch_axes: Floats  # [width, token length]
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Projections":
         """Read `PROJECTIONS`."""
         return cls(**{name: array.astype(np.float32) for name, array in np.load(io.BytesIO(data)).items()})
 
-    def vector(self, embedding: Floats, patches: Floats) -> Floats:
-        """Return the unit vector to search by."""
-        return unit((pooled(embedding, patches) - self.vector_mean) @ self.vector_axes)
+    def vector(self, embedding: Floats) -> Floats:
+        """Return the unit vector to search by, for each [parts, width]."""
+        return unit((embedding.reshape(*embedding.shape[:-2], -1) - self.vector_mean) @ self.vector_axes)
 
     def tokens(self, patches: Floats) -> Floats:
-        """Return the unit patch tokens to compare."""
-        return unit((patches - self.patch_means) @ self.patch_axes)
+        """Return the unit patch tokens to compare, less their mean: what all of a picture's patches share is style."""
+        projected = (patches - self.patch_means) @ self.patch_axes
+        return unit(projected - projected.mean(axis=-2, keepdims=True))

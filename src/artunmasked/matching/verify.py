@@ -1,62 +1,69 @@
-"""Decide what one upload is to one reference. Each step is dearer than the last, and most pairs fail the first."""
+"""Decide what one picture is to one reference. Each step is dearer than the last, and most pairs fail the first."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
-from artunmasked.arrays import Pixels, Transform
-from artunmasked.matching.agreement import by_cell, detail_agreement, same_colour_field, structure_agreement
-from artunmasked.matching.align import refine
+from artunmasked.arrays import Floats, Pixels, Transform
+from artunmasked.matching.agreement import detail_agreement, structure_agreement
+from artunmasked.matching.align import COARSE, DETAIL, STRUCTURE, bend, line_up, refine
 from artunmasked.matching.encoder import WorkEncoder
 from artunmasked.matching.overlay import Overlay, overlay
+from artunmasked.matching.patches import PatchEvidence, compare_patches, compare_tokens
 from artunmasked.policy import MatchingPolicy
 from artunmasked_client.results import Relation
-from artunmasked_sparse_ops import aligned_cosines
-
-# Sides of the canvas, in pixels. Shapes survive repainting at the first two; only the same pixels agree at the last.
-_COARSE, _STRUCTURE, _DETAIL = 48, 96, 200
 
 
-def line_up(upload: Pixels, reference: Pixels, guess: Transform, min_correlation: float) -> Transform | None:
-    """Return the transform that lines two images up, or None if they do not correlate near the guess."""
-    if (coarse := overlay(upload, reference, guess, _COARSE)) is None:
+@dataclass(frozen=True)
+class Finding:
+    """A relation that holds, and the evidence for it."""
+
+    relation: Relation
+    score: float
+    transform: Transform
+    patches: PatchEvidence
+
+
+def same_picture(upload: Floats, reference: Floats) -> Finding:
+    """Return the finding for two images that are known to be one, from their tokens."""
+    everywhere = np.ones((math.isqrt(len(upload)),) * 2, np.float32)
+    return Finding("copy", 1.0, np.eye(3), compare_tokens(upload, reference, everywhere, (0.0, 0.0, 1.0, 1.0)))
+
+
+@dataclass(frozen=True)
+class Verifier:
+    """The cascade, with its thresholds for a gallery of `works`."""
+
+    encoder: WorkEncoder
+    policy: MatchingPolicy
+    works: int
+
+    def verify(self, upload: Pixels, reference: Pixels, guess: Transform, lead: float) -> Finding | None:
+        """Return what holds near a guessed transform. `lead` is how far the reference stood out in the search."""
+        policy = self.policy
+        transform = line_up(upload, reference, guess, policy.min_correlation)
+        if transform is None or (pair := overlay(upload, reference, transform, STRUCTURE)) is None:
+            return None
+        structure = structure_agreement(bend(pair))
+        if structure.widespread < policy.min_structure:
+            return None
+        detail, transform, fine = _detail(upload, reference, transform, pair)
+        patches = compare_patches(fine, self.encoder)
+        if detail >= policy.copy_from and patches.cosines.mean >= policy.copy_patches_from:
+            return Finding("copy", detail, transform, patches)
+        likeness = structure.mean / 2 + patches.firmness / 3 + lead / 6
+        if likeness >= policy.imitation_threshold(self.works):
+            return Finding("imitation", likeness, transform, patches)
         return None
-    transform, correlation = refine(coarse, guess, perspective=False)
-    if correlation < min_correlation or (finer := overlay(upload, reference, transform, _STRUCTURE)) is None:
-        return None
-    return refine(finer, transform, perspective=True)[0]
 
 
-def detail(upload: Pixels, reference: Pixels, transform: Transform, native: float) -> float:
-    """Return the agreement in fine detail, at the finest scale that both images hold."""
-    side = max(_COARSE, round(min(_DETAIL, native)))
-    if (pair := overlay(upload, reference, transform, side)) is None:
-        return 0.0
-    exact = overlay(upload, reference, refine(pair, transform, perspective=True)[0], side)
-    return max(detail_agreement(candidate) for candidate in (pair, exact) if candidate)
-
-
-def patch_cosine(pair: Overlay, encoder: WorkEncoder) -> float:
-    """Return the mean cosine of patches in the same place, once the images are lined up."""
-    upload, reference = encoder.tokens([pair.upload, pair.reference])
-    weights = by_cell(pair.shared.astype(np.float32), math.isqrt(len(upload))).reshape(1, -1)
-    return float(aligned_cosines(upload[None], reference[None], weights).mean[0])
-
-
-def verify(
-    upload: Pixels, reference: Pixels, guess: Transform, encoder: WorkEncoder, policy: MatchingPolicy
-) -> tuple[Relation, float] | None:
-    """Return the relation between two overviews and the agreement that it rests on, or None if they have none."""
-    if same_colour_field(upload, reference):
-        return "copy", 1.0
-    transform = line_up(upload, reference, guess, policy.min_correlation)
-    if transform is None or (pair := overlay(upload, reference, transform, _STRUCTURE)) is None:
-        return None
-    structure = structure_agreement(pair)
-    if structure < policy.min_structure:
-        return None
-    if (pixels := detail(upload, reference, transform, pair.native)) >= policy.copy_from:
-        return "copy", pixels
-    patches = patch_cosine(overlay(upload, reference, transform, _DETAIL) or pair, encoder)
-    likeness = (structure + patches) / 2
-    return ("imitation", likeness) if likeness >= policy.imitation_from else None
+def _detail(upload: Pixels, reference: Pixels, transform: Transform, pair: Overlay) -> tuple[float, Transform, Overlay]:
+    """Return the agreement in fine detail at the finest scale that both images hold, and the alignment that gave it."""
+    side = max(COARSE, round(min(DETAIL, pair.native)))
+    fine = overlay(upload, reference, transform, side) or pair
+    tries = [(detail_agreement(fine), transform, fine)]
+    exact = refine(fine, transform, perspective=True)[0]
+    if closer := overlay(upload, reference, exact, side):
+        tries.append((detail_agreement(closer), exact, closer))
+    return max(tries, key=lambda one: one[0])

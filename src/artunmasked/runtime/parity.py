@@ -63,7 +63,7 @@ class Probes:
         ours = self.arrays | outputs
         embedding, patches = (_cosines(ours[name], self.arrays[name]) for name in ("embedding", "patches"))
         shift = np.abs(logits(ours)["logit"] - logits(self.arrays)["logit"])
-        return Parity(float(np.minimum(embedding, patches.mean(axis=1)).min()), float(shift.mean()))
+        return Parity(float(np.minimum(embedding.min(axis=1), patches.mean(axis=1)).min()), float(shift.mean()))
 
 
 def _cosines(ours: Floats, reference: Floats) -> Floats:
