@@ -30,9 +30,14 @@ def test_the_embedder_equals_the_publishers_dinov2(pixels):
     theirs = Dinov2Model.from_pretrained(COMPACT.embedder_checkpoint.name)
     square = pixels[:, : COMPACT.embedder.image, : COMPACT.embedder.image]
     images = ((square / 255 - torch.tensor(IMAGENET_MEAN)) / torch.tensor(IMAGENET_STD)).permute(0, 3, 1, 2)
-    expected = torch.nn.functional.normalize(theirs(images).last_hidden_state, dim=-1)
+    outputs = theirs(images, output_hidden_states=True)
+    expected, middle = (
+        torch.nn.functional.normalize(tokens, dim=-1)
+        for tokens in (outputs.last_hidden_state, outputs.hidden_states[6])
+    )
     embedding, patches = embedder_from(read_checkpoint(COMPACT.embedder_checkpoint), COMPACT.embedder)(square)
-    np.testing.assert_allclose(torch.cat([embedding[:, None], patches], dim=1), expected, atol=1e-4)
+    np.testing.assert_allclose(torch.cat([embedding[:, :1], patches], dim=1), expected, atol=1e-4)
+    np.testing.assert_allclose(embedding[:, 4], middle[:, 0], atol=1e-4)
 
 
 @torch.inference_mode()
