@@ -1,0 +1,158 @@
+"""`artunmasked calibrate`."""
+
+import os
+import random
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+import typer
+
+from artunmasked.cli import terminal
+from artunmasked.cli.errors import SOME_FAILED, UsageError
+from artunmasked.cli.inputs import Inputs
+from artunmasked.cli.options import BundleOption
+from artunmasked_client import Upload
+
+
+def _rate(text: str) -> float:
+    try:
+        rate = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    except ValueError:
+        rate = 0
+    if not 1e-12 <= rate < 1:
+        raise typer.BadParameter(f"write a share between 0 and 1, such as 0.001 or 0.1%, not {text}")
+    return rate
+
+
+def _rate_option(text: str) -> Any:
+    return typer.Option(metavar="RATE", parser=_rate, help=f"{text}, such as 0.001 or 0.1%.")
+
+
+def _paths_option(text: str) -> Any:
+    return typer.Option(metavar="PATH...", help=text)
+
+
+def calibrate(
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The policy file to write.")],
+    gallery: Annotated[
+        Path | None, typer.Option("--gallery", metavar="GALLERY", help="Calibrate matching for this gallery.")
+    ] = None,
+    false_match_rate: Annotated[float | None, _rate_option("The share of unrelated uploads that may match")] = None,
+    flags_a_day: Annotated[
+        float | None, typer.Option(metavar="N", help="False matches a day; with --traffic, all matches a day.")
+    ] = None,
+    uploads_a_day: Annotated[int | None, typer.Option(metavar="M", min=1, help="Goes with --flags-a-day.")] = None,
+    unrelated: Annotated[
+        list[Path] | None, _paths_option("Uploads that derive from no work, to use in place of the gallery's own.")
+    ] = None,
+    traffic: Annotated[
+        list[Path] | None, _paths_option("A random sample of real uploads. Its true matches count as flags too.")
+    ] = None,
+    human: Annotated[list[Path] | None, _paths_option("Calibrate detection on uploads known to be human work.")] = None,
+    false_accusation_rate: Annotated[
+        float | None, _rate_option("The share of human work that may be labelled ai")
+    ] = None,
+    generated: Annotated[list[Path] | None, _paths_option("Generated images, to report how many are caught.")] = None,
+    sample: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=1, help="The most to draw from each set. By default 2,000 works, and all files."),
+    ] = None,
+    seed: Annotated[int, typer.Option(metavar="S", min=0, help="Chooses the samples and the edits.")] = 0,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the policy and its notes as JSON.")] = False,
+    policy: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Start from this policy file, in place of the bundle's own.")
+    ] = None,
+    bundle: BundleOption = None,
+) -> None:
+    """Set thresholds for a rate of false matches or false accusations, and write them as a policy file."""
+    match_rate = _match_rate(false_match_rate, flags_a_day, uploads_a_day, all_flags=bool(traffic))
+    if unrelated and traffic:
+        raise UsageError("give --unrelated or --traffic, not both")
+    if (gallery is None) != (match_rate is None) or (gallery is None and (unrelated or traffic)):
+        raise UsageError("matching needs --gallery, and either --false-match-rate or --flags-a-day")
+    if (not human) != (false_accusation_rate is None) or (generated and not human):
+        raise UsageError("detection needs both --human and --false-accusation-rate")
+    if gallery is None and not human:
+        raise UsageError("give --gallery with --false-match-rate, or --human with --false-accusation-rate, or both")
+    _check_writable(out)
+
+    def drawn(paths: list[Path] | None) -> list[Upload]:
+        if not paths:
+            return []
+        inputs = Inputs(paths, None, ours=[gallery, out, bundle, policy])
+        inputs.survey(output=out)
+        uploads = [item.upload() for item in inputs]
+        return random.Random(seed).sample(uploads, sample) if sample and sample < len(uploads) else uploads
+
+    negatives, humans, machines = map(drawn, (unrelated or traffic, human, generated))
+
+    from artunmasked.calibration.bench import Bench
+    from artunmasked.calibration.detection import calibrate_detection, require_enough
+    from artunmasked.calibration.matching import SAMPLE, calibrate_matching
+    from artunmasked.cli.calibration_table import Notes, calibration_lines
+    from artunmasked.default_bundle import find_bundle
+    from artunmasked.gallery import Gallery
+    from artunmasked.policy_file import policy_in_force, write_policy
+    from artunmasked.runtime.engines import load_networks
+    from artunmasked.runtime.tuning import choose_engines
+
+    if false_accusation_rate:  # these now, since the bundle may take minutes to build
+        require_enough(len(humans), false_accusation_rate)
+    if gallery:
+        Gallery.open(gallery).close()
+    models = find_bundle(bundle)
+    start = policy_in_force(policy, models)
+    detection, matching, notes = start.detection, start.matching, Notes(seed=seed, uploads_a_day=uploads_a_day)
+    with ExitStack() as stack:
+        opened = gallery and stack.enter_context(Gallery.open(gallery, fingerprint=models.manifest.fingerprint))
+        bench = Bench(models, load_networks(models, choose_engines(models, "auto")), terminal.progress)
+        if false_accusation_rate:
+            detection, notes.detection = calibrate_detection(bench, detection, false_accusation_rate, humans, machines)
+        if opened and match_rate:
+            matching, notes.matching = calibrate_matching(
+                bench,
+                opened,
+                matching,
+                match_rate,
+                uploads=negatives or None,
+                all_flags=bool(traffic),
+                sample=sample or SAMPLE,
+                seed=seed,
+            )
+    fitted = msgspec.structs.replace(start, detection=detection, matching=matching)
+    write_policy(out, models, fitted, msgspec.structs.asdict(notes))
+
+    as_text = calibration_lines(start, fitted, notes)
+    for line in [terminal.json_line({"policy": fitted, "notes": notes})] if as_json else as_text:
+        terminal.emit(line)
+    if notes.matching and notes.matching.imitations.basis == "too_little_data":
+        terminal.note("There was too little data to show that the false-match rate is met.")
+    if machines and notes.detection and not notes.detection.caught:
+        terminal.note("None of the generated images could be judged from its pixels, so the catch is not measured.")
+    terminal.note(f"Wrote {out}: give it to `screen` or `serve` as --policy.")
+    if notes.failures():
+        raise typer.Exit(SOME_FAILED)
+
+
+def _match_rate(rate: float | None, flags: float | None, uploads: int | None, *, all_flags: bool) -> float | None:
+    if rate is not None and (flags is not None or uploads is not None):
+        raise UsageError("give --false-match-rate, or --flags-a-day with --uploads-a-day, not both")
+    if all_flags and flags is None:
+        raise UsageError("--traffic holds true matches too, so it goes with --flags-a-day and --uploads-a-day")
+    if flags is None and uploads is None:
+        return rate
+    if flags is None or uploads is None:
+        raise UsageError("--flags-a-day and --uploads-a-day go together")
+    if not 0 < flags < uploads:
+        raise UsageError("--flags-a-day must be above 0, and below --uploads-a-day")
+    return flags / uploads
+
+
+def _check_writable(out: Path) -> None:
+    """Refuse before the work is done, which takes minutes."""
+    if out.exists() and (not out.is_file() or out.suffix.lower() != ".json"):
+        raise UsageError(f"{out} exists and is not a .json file: choose another name for --out")
+    if not (folder := out.resolve().parent).is_dir() or not os.access(folder, os.W_OK):
+        raise UsageError(f"cannot write {out}: {folder} is not a folder that you may write to")
