@@ -12,7 +12,7 @@ from artunmasked.gallery import Candidate, Gallery
 from artunmasked.matching.agreement import same_colour_field
 from artunmasked.matching.candidates import Prospect, find_prospects
 from artunmasked.matching.encoder import View, WorkEncoder
-from artunmasked.matching.geometry import CORNERS, area_in_common, move, shared_outline
+from artunmasked.matching.geometry import move, shared_outline
 from artunmasked.matching.keypoints import guesses_by_keypoints
 from artunmasked.matching.layout import settle
 from artunmasked.matching.overlay import cut_out
@@ -23,7 +23,6 @@ from artunmasked_client.results import Match, Overlap
 
 # Candidates come in order of promise, so after this many have failed the rest are left.
 _MOST_FAILURES = 3
-_EXPLAINED = 0.8  # the share of a panel, or of the upload, that another's work must cover to end the search there
 
 
 class Matcher:
@@ -39,25 +38,13 @@ class Matcher:
         if case.upload.blank or not self._gallery.searchable():
             return []
         overview = case.upload.overview
-        matches = {}
-        explained = []  # outlines in the upload
-
-        def search(view: View, part: Transform) -> None:
+        panels = find_panels(overview, self._policy.panels)
+        views = [self._encoder.view(overview, case.embedding, case.patches)]
+        views += self._encoder.look([cut_out(overview, panel) for panel in panels])
+        matches: dict[int, Match] = {}
+        for view, part in zip(views, [np.eye(3), *panels], strict=True):
             for work, finding in self._findings(view, case, skip=set(matches)):
-                outline = move(shared_outline(finding.transform), part @ np.linalg.inv(finding.transform))
-                matches[work.key] = _match(work, finding, part, float(cv2.contourArea(outline)), case.heat_maps)
-                if not work.own:  # the uploader's own collage may hold someone else's work
-                    explained.append(outline)
-
-        def is_open(part: Transform) -> bool:
-            outline = move(CORNERS, part)
-            return all(area_in_common(outline, known) < _EXPLAINED * cv2.contourArea(outline) for known in explained)
-
-        search(self._encoder.view(overview, case.embedding, case.patches), np.eye(3))
-        if self._policy.panels and is_open(np.eye(3)):
-            panels = list(filter(is_open, find_panels(overview, self._policy.panels)))
-            for panel, view in zip(panels, self._encoder.look([cut_out(overview, one) for one in panels]), strict=True):
-                search(view, panel)
+                matches[work.key] = _match(work, finding, part, case.heat_maps)
         return sorted(matches.values(), key=lambda match: (match.relation != "copy", -match.score))
 
     def _findings(self, view: View, case: Case, skip: set[int]) -> Iterator[tuple[Candidate, Finding]]:
@@ -91,9 +78,10 @@ class Matcher:
         return finding
 
 
-def _match(work: Candidate, finding: Finding, part: Transform, upload_share: float, heat_map: bool) -> Match:
+def _match(work: Candidate, finding: Finding, part: Transform, heat_map: bool) -> Match:
     transform = finding.transform @ np.linalg.inv(part)
-    reference_share = cv2.contourArea(shared_outline(finding.transform))
+    shared = shared_outline(finding.transform)
+    upload_share, reference_share = map(cv2.contourArea, (move(shared, np.linalg.inv(transform)), shared))
     return Match(
         work=work.work,
         artist=work.artist,

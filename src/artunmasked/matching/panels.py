@@ -17,13 +17,16 @@ _SIDE = 256  # of the image in which edges are sought
 _LEAST_SEGMENT = 14  # pixels
 _MOST_LINES = 28
 _LEAST_STEP = 6  # levels of one colour, across an edge
-_LEAST_COVER = 0.8  # of each side, by edge
-_LEAST_SEAM_COVER = 0.93  # a single line is weaker evidence than four
+_LEAST_COVER = 0.78  # of each side, by edge
+_LEAST_SEAM_COVER = 0.84  # a single line is weaker evidence than four
 _LEAST_AREA, _MOST_AREA = 0.05, 0.72  # of the upload. A larger panel is recognised without being cut out
 _LEAST_SEAM_AREA = 0.24
 _MOST_ASPECT = 3.2
+_MOST_SHARED = 0.3  # of the larger of two panels; beyond it they are one picture, with and without its frame
+_SEGMENT_SCALE = 0.8
 _PARALLEL = math.cos(math.radians(33))
 _SQUARE = math.cos(math.radians(62))
+_TRUE = math.cos(math.radians(0.6))
 _BORDERS = 4  # the first lines are the upload's own
 
 
@@ -31,14 +34,17 @@ def find_panels(overview: Pixels, most: int) -> list[Transform]:
     """Return maps from each panel's unit square to the upload's, the clearest first."""
     scale = min(1.0, _SIDE / math.sqrt(overview.shape[0] * overview.shape[1]))
     width, height = (round(scale * side) for side in overview.shape[1::-1])
-    if min(width, height) < 3 * _LEAST_SEGMENT:
+    if not most or min(width, height) < 3 * _LEAST_SEGMENT:
         return []
     image = views.resize(overview, width, height)
     origins, directions = _lines(image)
     corners, clarity = _quadrilaterals(image, origins, directions)
     kept: list[Floats] = []
     for outline in (corners[np.argsort(-clarity, kind="stable")[:200]] / (width, height)).astype(np.float32):
-        if all(area_in_common(outline, other) < 0.4 * min(map(cv2.contourArea, (outline, other))) for other in kept):
+        if all(
+            area_in_common(outline, other) < _MOST_SHARED * max(map(cv2.contourArea, (outline, other)))
+            for other in kept
+        ):
             kept.append(outline)
             if len(kept) == most:
                 break
@@ -56,7 +62,9 @@ def _lines(image: Pixels) -> tuple[Floats, Floats]:
     height, width = image.shape[:2]
     origins = [(0.0, 0.0), (0.0, height), (0.0, 0.0), (width, 0.0)]
     directions = [(1.0, 0.0), (1.0, 0.0), (0.0, 1.0), (0.0, 1.0)]
-    found = cv2.createLineSegmentDetector(cv2.LSD_REFINE_NONE, 1.0).detect(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY))[0]
+    found = cv2.createLineSegmentDetector(cv2.LSD_REFINE_NONE, _SEGMENT_SCALE).detect(
+        cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
+    )[0]
     ends = np.empty((0, 2, 2)) if found is None else found.reshape(-1, 2, 2) + 0.5
     lengths = np.linalg.norm(ends[:, 1] - ends[:, 0], axis=1)
     order = np.argsort(-lengths)[: min(200, np.count_nonzero(lengths >= _LEAST_SEGMENT / 2))]
@@ -121,7 +129,7 @@ def _quadrilaterals(image: Pixels, origins: Floats, directions: Floats) -> tuple
     area = np.abs(ax * by - ay * bx) / 2 / (width * height)
     within = ((corners > -0.1 * _SIDE) & (corners < np.add((width, height), 0.1 * _SIDE))).all(axis=(1, 2))
     # Sides that run along the upload's border bear no witness, so such a panel must be large, square and clean.
-    cut_square = np.abs(directions[sides]).max(axis=2).min(axis=1) > 0.9998
+    cut_square = np.abs(directions[sides]).max(axis=2).min(axis=1) > _TRUE
     seam = cut_square & (cover.min(axis=1) >= _LEAST_SEAM_COVER) & (area >= _LEAST_SEAM_AREA)
     wanted = (
         within & (area >= _LEAST_AREA) & (area <= _MOST_AREA) & ((real == 4) | seam | ((real == 3) & (area > 0.12)))
