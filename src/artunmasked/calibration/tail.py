@@ -12,6 +12,7 @@ from artunmasked.evaluation.rates import Rate
 FEWEST_SCORES = 20  # for a tail to be fitted
 _LONGEST_TAIL = 100
 _FEWEST_ALIKE = 10  # high scores that, with no lower ones, are taken for chance on this encoder
+_ASSUMED_WEIGHT = 10  # how many scores an assumed scale counts for
 _UNLIKELY = 0.01  # that chance gives any score in the sample that is taken for a replica
 
 
@@ -49,11 +50,11 @@ def fit_tail(scores: Sequence[float], total: int, assumed_scale: float) -> Tail:
     if fitted:  # the sum of exponential excesses has a gamma distribution
         scale = Estimate(mean, *(float(count * mean / gammaincinv(count, end)) for end in (1 - RISK, RISK)))
     else:
-        scale = Estimate(*[max(mean, assumed_scale)] * 3)
+        scale = Estimate(*[_steadied(count, mean, assumed_scale)] * 3)
     return Tail(start=start, share=Rate.of(count, total), scale=scale, fitted=fitted)
 
 
-def highest_by_chance(scores: Sequence[float], trusted_below: float, least_scale: float) -> float:
+def highest_by_chance(scores: Sequence[float], trusted_below: float, assumed_scale: float) -> float:
     """Return the score beyond which the tail explains no match, so that it is probably a true replica.
 
     The tail is grown from below, since a fit to all the scores would stretch to take the replicas in.
@@ -63,11 +64,17 @@ def highest_by_chance(scores: Sequence[float], trusted_below: float, least_scale
     limit = trusted_below
     while kept:
         start, count, mean = _excess(ordered[:kept])
-        limit = max(limit, ordered[kept - 1], start + max(mean, least_scale) * math.log((count + 1) / _UNLIKELY))
+        reach = _steadied(count, mean, assumed_scale) * math.log((count + 1) / _UNLIKELY)
+        limit = max(limit, ordered[kept - 1], start + reach)
         if kept == len(ordered) or ordered[kept] > limit:
             break
         kept += 1
     return limit
+
+
+def _steadied(count: int, mean: float, assumed: float) -> float:
+    """Return a scale that is at least the assumed one, and that a score or two cannot stretch far."""
+    return max(assumed, (count * mean + _ASSUMED_WEIGHT * assumed) / (count + _ASSUMED_WEIGHT))
 
 
 def _excess(ordered: Sequence[float]) -> tuple[float, int, float]:
