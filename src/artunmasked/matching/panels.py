@@ -57,15 +57,20 @@ def _upright(outline: Floats) -> Floats:
     return np.roll(clockwise, -int(clockwise.sum(axis=1).argmin()), axis=0)
 
 
+def _segments(image: Pixels) -> Floats:
+    """Return the [2, 2] ends of each straight edge, in brightness or in warmth: a sky may be as bright as the wall."""
+    detector = cv2.createLineSegmentDetector(cv2.LSD_REFINE_NONE, _SEGMENT_SCALE)
+    planes = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), cv2.addWeighted(image[..., 0], 0.7, image[..., 2], -0.7, 128)
+    found = [ends.reshape(-1, 2, 2) for plane in planes if (ends := detector.detect(plane)[0]) is not None]
+    return np.concatenate([np.empty((0, 2, 2), np.float32), *found]) + np.float32(0.5)
+
+
 def _lines(image: Pixels) -> tuple[Floats, Floats]:
     """Return a point on, and the direction of, each border and each of the longest straight lines."""
     height, width = image.shape[:2]
     origins = [(0.0, 0.0), (0.0, height), (0.0, 0.0), (width, 0.0)]
     directions = [(1.0, 0.0), (1.0, 0.0), (0.0, 1.0), (0.0, 1.0)]
-    found = cv2.createLineSegmentDetector(cv2.LSD_REFINE_NONE, _SEGMENT_SCALE).detect(
-        cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
-    )[0]
-    ends = np.empty((0, 2, 2)) if found is None else found.reshape(-1, 2, 2) + 0.5
+    ends = _segments(image)
     lengths = np.linalg.norm(ends[:, 1] - ends[:, 0], axis=1)
     order = np.argsort(-lengths)[: min(200, np.count_nonzero(lengths >= _LEAST_SEGMENT / 2))]
     ends, lengths = ends[order], lengths[order]
