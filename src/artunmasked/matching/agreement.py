@@ -20,6 +20,7 @@ _LEAST_CELLS = 6
 _MARGIN = 1 / 6  # along each edge, where frames and mounts are
 _STRONG_SHARE = 0.25
 _LEAST_CROSSWISE = 0.03
+_ANCHOR_CORRELATION, _ANCHOR_CROSSWISE = 0.4, 0.05
 _THUMBNAIL = 48
 # In grey levels. A fainter signal is codec noise, not a picture.
 _FAINTEST = 0.25
@@ -28,10 +29,11 @@ _SAME_COLOUR = 8
 
 
 class Structure(NamedTuple):
-    """The mean correlation of the cells, and the one that 60% of them reach."""
+    """The mean correlation of the cells, the one that 60% of them reach, and the share of them that are anchored."""
 
     mean: float
     widespread: float
+    anchored: float
 
 
 class _Cells(NamedTuple):
@@ -48,10 +50,11 @@ def structure_agreement(pair: Overlay) -> Structure:
     """Correlate shading: high if the same shapes stand, whoever painted them."""
     first, second = _slopes(pair.upload), _slopes(pair.reference)
     if _runs_one_way(second[pair.shared]) or not (regions := _regions(first, second, pair)):
-        return Structure(0.0, 0.0)
+        return Structure(0.0, 0.0, 0.0)
     return Structure(
         mean=min(float(cells.correlation.mean()) for cells in regions),
         widespread=min(float(np.quantile(cells.correlation, 0.4)) for cells in regions),
+        anchored=_anchored(first * pair.shared[..., None], second * pair.shared[..., None]),
     )
 
 
@@ -68,6 +71,11 @@ def detail_agreement(pair: Overlay) -> float:
     return min(map(where_strong, _regions(_fine(pair.upload), _fine(pair.reference), pair)), default=0.0)
 
 
+def same_colours(pair: Overlay) -> bool:
+    """Return whether the shared part has the same colours in both."""
+    return max(cv2.mean(cv2.absdiff(pair.upload, pair.reference), pair.shared.astype(np.uint8))) <= _SAME_COLOUR
+
+
 def same_colour_field(upload: Pixels, reference: Pixels) -> bool:
     """Return whether the reference has no shapes to go by, and the upload differs from it nowhere when seen small."""
     first, second = (views.resize(image, _THUMBNAIL, _THUMBNAIL).astype(np.float32) for image in (upload, reference))
@@ -79,6 +87,20 @@ def same_colour_field(upload: Pixels, reference: Pixels) -> bool:
 
 def _slopes(pixels: Pixels) -> Floats:
     return np.stack(np.gradient(blur(grey(pixels), 1.0)), axis=-1)
+
+
+def _anchored(first: Floats, second: Floats) -> float:
+    """Return the share of cells whose slopes agree along the reference's main edge too. Any two edges agree across."""
+    down, across = second[..., 0], second[..., 1]
+    angle = np.arctan2(by_cell(2 * down * across), by_cell(down * down - across * across)) / 2
+    along = cv2.resize(
+        np.dstack([-np.sin(angle), np.cos(angle)]), down.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT
+    )
+    ours, theirs = ((slopes * along).sum(axis=-1) for slopes in (first, second))
+    product, our_energy, their_energy = by_cell(ours * theirs), by_cell(ours * ours), by_cell(theirs * theirs)
+    telling = np.minimum(our_energy, their_energy) > _FAINTEST**2
+    telling &= their_energy > _ANCHOR_CROSSWISE * by_cell(down * down + across * across)
+    return float(np.mean(telling & (product > _ANCHOR_CORRELATION * np.sqrt(our_energy * their_energy))))
 
 
 def _runs_one_way(slopes: Floats) -> bool:

@@ -6,13 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from artunmasked.arrays import Floats, Pixels, Transform
-from artunmasked.matching.agreement import detail_agreement, structure_agreement
+from artunmasked.matching.agreement import detail_agreement, same_colours, structure_agreement
 from artunmasked.matching.align import COARSE, DETAIL, STRUCTURE, bend, line_up, refine
 from artunmasked.matching.encoder import WorkEncoder
 from artunmasked.matching.overlay import Overlay, overlay
 from artunmasked.matching.patches import PatchEvidence, compare_patches, compare_tokens
 from artunmasked.policy import MatchingPolicy
 from artunmasked_client.results import Relation
+
+# Shares of anchored cells. Below the first, the two have only a plain design in common, such as a plank or an oval
+# portrait, which is nobody's. Below the second, next to nothing but their colours can tell them apart.
+_PLAIN, _BARE = 0.24, 0.08
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,8 @@ class Verifier:
         if structure.widespread < policy.min_structure:
             return None
         detail, transform, fine = _detail(upload, reference, transform, pair)
+        if structure.anchored < _PLAIN:
+            return self._plain_copy(detail, transform, fine, bare=structure.anchored < _BARE)
         patches = compare_patches(fine, self.encoder)
         if detail >= policy.copy_from and patches.cosines.mean >= policy.copy_patches_from:
             return Finding("copy", detail, transform, patches)
@@ -56,6 +62,15 @@ class Verifier:
         if likeness >= policy.imitation_threshold(self.works):
             return Finding("imitation", likeness, transform, patches)
         return None
+
+    def _plain_copy(self, detail: float, transform: Transform, fine: Overlay, *, bare: bool) -> Finding | None:
+        """A plain design cannot be imitated, and a copy of it has to come twice as near to perfect agreement."""
+        if detail < (1 + self.policy.copy_from) / 2 or (bare and not same_colours(fine)):
+            return None
+        patches = compare_patches(fine, self.encoder)
+        if patches.cosines.mean < (1 + self.policy.copy_patches_from) / 2:
+            return None
+        return Finding("copy", detail, transform, patches)
 
 
 def _detail(upload: Pixels, reference: Pixels, transform: Transform, pair: Overlay) -> tuple[float, Transform, Overlay]:
