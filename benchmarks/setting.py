@@ -18,15 +18,19 @@ def files_below(*folders: Path) -> list[Path]:
     return [path for folder in folders for path in sorted(folder.rglob("*")) if path.is_file()]
 
 
+def index(bundle: Bundle, works: list[Path], path: Path) -> None:
+    """Add works to a gallery, each with its path for an id and its folder for an artist."""
+    with Gallery.open(path, fingerprint=bundle.manifest.fingerprint, create=True) as gallery:
+        new = (NewWork(str(work), work.parent.name, work) for work in works)
+        list(index_works(gallery, load_encoder(bundle), new))
+
+
 @contextlib.contextmanager
 def indexed(bundle: Bundle, works: list[Path]) -> Iterator[Path]:
-    """Yield a temporary gallery in which each work's id is its path."""
+    """Yield a temporary gallery of works."""
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "gallery")
-        with Gallery.open(path, fingerprint=bundle.manifest.fingerprint, create=True) as gallery:
-            new = (NewWork(str(work), work.parent.name, work) for work in works)
-            list(index_works(gallery, load_encoder(bundle), new))
-        yield path
+        index(bundle, works, Path(folder, "gallery"))
+        yield Path(folder, "gallery")
 
 
 def machine() -> str:
