@@ -81,6 +81,7 @@ def fill(path: Path, total: int, dimensions: int) -> None:
                         for key, data in zip(keys, vectors, strict=True)
                     ],
                     schema.sketches: [(key, state.fingerprint, *placeholder) for key in keys],
+                    schema.styles: [(key, state.fingerprint, *placeholder) for key in keys],
                     schema.renditions: [(key, *placeholder) for key in keys],
                     schema.changes: [(key, key) for key in keys],
                 }

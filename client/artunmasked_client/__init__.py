@@ -3,11 +3,13 @@
 import importlib
 from typing import TYPE_CHECKING
 
+from artunmasked_client.attributions import Attribution, Example, RankedArtist, Skipped, Tag
 from artunmasked_client.errors import (
     ArtUnmaskedError,
     BusyError,
     DeadlineError,
     ImageError,
+    RequestError,
     ServerError,
     UnreachableError,
 )
@@ -39,18 +41,24 @@ __all__ = [
     "AiAssessment",
     "ArtUnmaskedError",
     "AsyncClient",
+    "Attribution",
     "BusyError",
     "Client",
     "DeadlineError",
     "Declaration",
+    "Example",
     "Failure",
     "HeatMap",
     "ImageError",
     "Match",
     "Overlap",
     "PatchCosines",
+    "RankedArtist",
+    "RequestError",
     "Result",
     "ServerError",
+    "Skipped",
+    "Tag",
     "UnreachableError",
     "Upload",
     "Versions",

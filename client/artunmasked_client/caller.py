@@ -1,4 +1,4 @@
-"""Screen one upload on a server, within a deadline and with retries. Both clients run this code."""
+"""Make one call to a server, within a deadline and with retries. Both clients run this code."""
 
 import asyncio
 import random
@@ -6,9 +6,13 @@ import time
 from collections.abc import Iterator
 
 import msgspec
+from tritonclient.grpc import InferInput
 
-from artunmasked_client.connection import Connection, request_for
+from artunmasked_client import protocol
+from artunmasked_client.attributions import Attribution
+from artunmasked_client.connection import Answer, Connection, bytes_input, request_for
 from artunmasked_client.errors import BusyError, DeadlineError, ImageError, ServerError, UnreachableError
+from artunmasked_client.portfolio import Portfolio, Styled, skipped
 from artunmasked_client.results import Result
 from artunmasked_client.uploads import Upload
 
@@ -36,23 +40,9 @@ class Caller:
         self._retries = retries
 
     async def screen(self, upload: Upload, timeout: float | None = None) -> Result:
-        """Return an upload's result, or raise why there is none. Screening changes nothing, so repeats are safe."""
-        request = await asyncio.to_thread(request_for, upload)
-        deadline = time.monotonic() + (self._timeout if timeout is None else timeout)
-        retries, waits = self._retries, pauses()
-        while True:
-            pause = next(waits)
-            try:
-                result = await self.connection.screen(request, deadline - time.monotonic())
-            except (BusyError, UnreachableError) as error:
-                # A busy server is making progress, so only the deadline ends the wait for it.
-                if isinstance(error, UnreachableError):
-                    retries = retries - 1 if error.retryable else -1
-                if retries < 0 or self._retries == 0 or time.monotonic() + pause >= deadline:
-                    raise
-                await asyncio.sleep(pause)
-            else:
-                return msgspec.structs.replace(result, source=upload.name)
+        """Return an upload's result, or raise why there is none."""
+        result = await self._call(protocol.MODEL, await asyncio.to_thread(request_for, upload), Result, timeout)
+        return msgspec.structs.replace(result, source=upload.name)
 
     async def screen_or_report(self, upload: Upload) -> Result:
         """Turn a failure of this upload into its result. Raise only when every later upload would fail too."""
@@ -68,6 +58,36 @@ class Caller:
         except (ImageError, ServerError) as error:
             return upload.failed(error)
 
+    async def style(self, upload: Upload) -> Styled:
+        """Only a bad image is skipped: a set that lost images to a server's troubles would get another answer."""
+        try:
+            image = bytes_input(protocol.IMAGE, await asyncio.to_thread(upload.read))
+            return await self._call(protocol.STYLE_MODEL, [image], bytes)
+        except ImageError as error:
+            return skipped(upload, error)
+
+    async def attribute(self, portfolio: Portfolio) -> Attribution:
+        styles = bytes_input(protocol.STYLES, portfolio.styles)
+        return portfolio.complete(await self._call(protocol.ATTRIBUTE_MODEL, [styles], Attribution))
+
     async def ready(self) -> bool:
         """Return whether the server answers, with the model loaded."""
         return await self.connection.ready(_READY_TIMEOUT)
+
+    async def _call(
+        self, model: str, request: list[InferInput], kind: type[Answer], timeout: float | None = None
+    ) -> Answer:
+        """No call changes anything, so repeats are safe."""
+        deadline = time.monotonic() + (self._timeout if timeout is None else timeout)
+        retries, waits = self._retries, pauses()
+        while True:
+            pause = next(waits)
+            try:
+                return await self.connection.call(model, request, kind, deadline - time.monotonic())
+            except (BusyError, UnreachableError) as error:
+                # A busy server is making progress, so only the deadline ends the wait for it.
+                if isinstance(error, UnreachableError):
+                    retries = retries - 1 if error.retryable else -1
+                if retries < 0 or self._retries == 0 or time.monotonic() + pause >= deadline:
+                    raise
+                await asyncio.sleep(pause)

@@ -1,15 +1,18 @@
 """The two clients: the same calls, awaited on the caller's event loop or waited for from a private one."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterable, Callable, Coroutine, Generator, Iterable
+from collections.abc import AsyncGenerator, AsyncIterable, Callable, Generator, Iterable
+from contextlib import aclosing
 from typing import Any
 
+from artunmasked_client.attributions import Attribution
 from artunmasked_client.background import BackgroundLoop
 from artunmasked_client.caller import Caller
+from artunmasked_client.portfolio import Portfolio, as_set
 from artunmasked_client.protocol import DEFAULT_PORT
 from artunmasked_client.results import Result
 from artunmasked_client.uploads import Image, Upload, as_upload
-from artunmasked_client.window import Pending, Window, in_order
+from artunmasked_client.window import Outcome, Pending, Window, in_order
 
 
 class _Base:
@@ -33,10 +36,8 @@ class _Base:
         self._most, self._most_bytes = window, window_bytes
         self._loop = BackgroundLoop()  # idle unless the blocking client uses it
 
-    def _window(self, schedule: Callable[[Coroutine[Any, Any, Result]], Pending]) -> Window[Pending]:
-        return Window(
-            lambda upload: schedule(self._caller.screen_or_report(upload)), most=self._most, most_bytes=self._most_bytes
-        )
+    def _window(self, start: Callable[[Upload], Pending]) -> Window[Pending]:
+        return Window(start, most=self._most, most_bytes=self._most_bytes)
 
 
 class AsyncClient(_Base):
@@ -60,22 +61,20 @@ class AsyncClient(_Base):
 
         Raises `UnreachableError` if the server cannot be reached.
         """
-        uploads = _uploads(images, heat_maps)
-        arrival = asyncio.ensure_future(anext(uploads, None))
-        try:
-            with self._window(asyncio.create_task) as window:
-                while True:
-                    # A source may stay quiet for long, and results must not wait for its next image.
-                    awaited: list[asyncio.Future[Any]] = [arrival, window.oldest] if window else [arrival]
-                    await asyncio.wait(awaited, return_when=asyncio.FIRST_COMPLETED)
-                    if arrival.done() and (upload := arrival.result()) is not None and window.admit(upload):
-                        arrival = asyncio.ensure_future(anext(uploads, None))
-                    elif window:
-                        yield await window.pop()
-                    else:
-                        return
-        finally:
-            arrival.cancel()
+        window = self._window(lambda upload: asyncio.create_task(self._caller.screen_or_report(upload)))
+        async with aclosing(_in_order(window, _uploads(images, heat_maps))) as results:
+            async for result in results:
+                yield result
+
+    async def attribute(
+        self, images: Image | Upload | Iterable[Image | Upload] | AsyncIterable[Image | Upload]
+    ) -> Attribution:
+        """Say whose style a set of images is in. Bad images are skipped, and listed. Raises `ServerError`."""
+        window, portfolio = self._window(lambda upload: asyncio.create_task(self._caller.style(upload))), Portfolio()
+        async with aclosing(_in_order(window, _uploads(as_set(images)))) as styles:
+            async for style in styles:
+                portfolio.add(style)
+        return await self._caller.attribute(portfolio)
 
     async def ready(self) -> bool:
         """Return whether the server answers, with the model loaded."""
@@ -113,7 +112,13 @@ class Client(_Base):
 
         Raises `UnreachableError` if the server cannot be reached.
         """
-        yield from in_order(self._window(self._loop.submit), images, heat_maps=heat_maps)
+        window = self._window(lambda upload: self._loop.submit(self._caller.screen_or_report(upload)))
+        yield from in_order(window, images, heat_maps=heat_maps)
+
+    def attribute(self, images: Image | Upload | Iterable[Image | Upload]) -> Attribution:
+        """Say whose style a set of images is in. Bad images are skipped, and listed. Raises `ServerError`."""
+        window = self._window(lambda upload: self._loop.submit(self._caller.style(upload)))
+        return self._loop.run(self._caller.attribute(Portfolio(in_order(window, as_set(images)))))
 
     def ready(self) -> bool:
         """Return whether the server answers, with the model loaded."""
@@ -131,8 +136,28 @@ class Client(_Base):
         self.close()
 
 
+async def _in_order(
+    window: Window[asyncio.Task[Outcome]], uploads: AsyncGenerator[Upload, None]
+) -> AsyncGenerator[Outcome, None]:
+    arrival = asyncio.ensure_future(anext(uploads, None))
+    try:
+        with window:
+            while True:
+                # A source may stay quiet for long, and results must not wait for its next image.
+                awaited: list[asyncio.Future[Any]] = [arrival, window.oldest] if window else [arrival]
+                await asyncio.wait(awaited, return_when=asyncio.FIRST_COMPLETED)
+                if arrival.done() and (upload := arrival.result()) is not None and window.admit(upload):
+                    arrival = asyncio.ensure_future(anext(uploads, None))
+                elif window:
+                    yield await window.pop()
+                else:
+                    return
+    finally:
+        arrival.cancel()
+
+
 async def _uploads(
-    images: Iterable[Image | Upload] | AsyncIterable[Image | Upload], heat_maps: bool
+    images: Iterable[Image | Upload] | AsyncIterable[Image | Upload], heat_maps: bool = False
 ) -> AsyncGenerator[Upload, None]:
     if isinstance(images, AsyncIterable):
         async for image in images:

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import ipaddress
 import re
+from typing import TypeVar
 
 import msgspec
 import numpy as np
@@ -18,8 +19,9 @@ from artunmasked_client.errors import (
     ServerError,
     UnreachableError,
 )
-from artunmasked_client.results import Result
 from artunmasked_client.uploads import Upload
+
+Answer = TypeVar("Answer")
 
 _ADDRESS = re.compile(r"(?:\[(?P<ipv6>[^\]]+)\]|(?P<host>[^:/\s]+))(?::(?P<port>[0-9]{1,5}))?")
 _CHANNEL_OPTIONS = [
@@ -40,21 +42,28 @@ def open_channel(address: str, *, direct: bool) -> InferenceServerClient:
     return InferenceServerClient(address, channel_args=[*_CHANNEL_OPTIONS, ("grpc.enable_http_proxy", int(not direct))])
 
 
+def bytes_input(name: str, *values: bytes) -> InferInput:
+    """Return an input of one row."""
+    return InferInput(name, [1, len(values)], "BYTES").set_data_from_numpy(np.array([values], dtype=object))
+
+
 def request_for(upload: Upload) -> list[InferInput]:
-    """Read an upload into the model's inputs, or raise `ImageError`. Its name stays with the caller."""
-    values = {protocol.IMAGE: upload.read()}
+    """Read an upload into the inputs of `screen`, or raise `ImageError`. Its name stays with the caller."""
+    inputs = [bytes_input(protocol.IMAGE, upload.read())]
     if upload.uploader is not None:
-        try:
-            values[protocol.UPLOADER] = upload.uploader.encode(errors="surrogateescape")
-        except UnicodeEncodeError:
-            values[protocol.UPLOADER] = upload.uploader.encode(errors="backslashreplace")
-    inputs = [
-        InferInput(name, [1, 1], "BYTES").set_data_from_numpy(np.array([[value]], dtype=object))
-        for name, value in values.items()
-    ]
+        inputs.append(bytes_input(protocol.UPLOADER, _encoded(upload.uploader)))
+    if upload.shortlist:
+        inputs.append(bytes_input(protocol.SHORTLIST, *map(_encoded, upload.shortlist)))
     if upload.heat_maps:
         inputs.append(InferInput(protocol.HEAT_MAPS, [1, 1], "BOOL").set_data_from_numpy(np.array([[True]])))
     return inputs
+
+
+def _encoded(artist: str) -> bytes:
+    try:
+        return artist.encode(errors="surrogateescape")
+    except UnicodeEncodeError:
+        return artist.encode(errors="backslashreplace")
 
 
 class Connection:
@@ -72,8 +81,8 @@ class Connection:
         self._triton = open_channel(self.address, direct=_is_this_machine(parts["ipv6"] or parts["host"]))
         self._closed = False
 
-    async def screen(self, request: list[InferInput], timeout: float) -> Result:
-        """Send one request. Cancelling the coroutine cancels the call."""
+    async def call(self, model: str, request: list[InferInput], kind: type[Answer], timeout: float) -> Answer:
+        """Send one request, and read its answer as `kind`. Cancelling the coroutine cancels the call."""
         self._check_open()
         loop = asyncio.get_running_loop()
         answers: asyncio.Queue[InferResult | InferenceServerException] = asyncio.Queue()
@@ -82,7 +91,7 @@ class Connection:
             with contextlib.suppress(RuntimeError):  # a cancelled call can end after its loop has closed
                 loop.call_soon_threadsafe(answers.put_nowait, error or result)
 
-        call = self._triton.async_infer(protocol.MODEL, request, answered, client_timeout=timeout)
+        call = self._triton.async_infer(model, request, answered, client_timeout=timeout)
         try:
             answer = await answers.get()
         finally:
@@ -91,7 +100,9 @@ class Connection:
             self._check_open()
             raise self._translate(answer)
         try:
-            return msgspec.json.decode(answer.as_numpy(protocol.RESULT).item(), type=Result)
+            if kind is bytes:
+                return msgspec.convert(answer.as_numpy(protocol.STYLE).item(), kind)
+            return msgspec.json.decode(answer.as_numpy(protocol.RESULT).item(), type=kind)
         except (AttributeError, TypeError, ValueError, msgspec.DecodeError) as error:
             raise ServerError(f"cannot read the answer from {self.address} ({error}): upgrade the client") from error
 

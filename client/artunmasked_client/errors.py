@@ -11,6 +11,7 @@ class ImageError(ArtUnmaskedError):
     """One image cannot be screened, and trying again will not help.
 
     `code` is `unreadable`, `empty`, `not_an_image`, `truncated`, `corrupt`, `too_large` or `too_many_pixels`.
+    Attribution also refuses one that is `blank`.
     """
 
     def __init__(self, code: str, message: str) -> None:
@@ -20,6 +21,12 @@ class ImageError(ArtUnmaskedError):
 
     def __str__(self) -> str:
         return self.message
+
+
+class RequestError(ArtUnmaskedError):
+    """A request is malformed or past a limit, as against a well-formed one that holds a bad image."""
+
+    code = "bad_request"
 
 
 class ServerError(ArtUnmaskedError):

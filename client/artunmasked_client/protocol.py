@@ -1,8 +1,8 @@
-"""What the client and the served model agree on: the tensors' names, and how an error crosses gRPC."""
+"""What the client and the served models agree on: the tensors' names, and how an error crosses gRPC."""
 
 import re
 
-from artunmasked_client.errors import ArtUnmaskedError
+from artunmasked_client.errors import ArtUnmaskedError, RequestError
 from artunmasked_client.results import Failure
 
 DEFAULT_PORT = 8001
@@ -11,10 +11,13 @@ IMAGE = "IMAGE"
 UPLOADER = "UPLOADER"
 SOURCE = "SOURCE"
 HEAT_MAPS = "HEAT_MAPS"
+SHORTLIST = "SHORTLIST"
 RESULT = "RESULT"
 
-# The code of a request that is malformed, as against a well-formed one that holds a bad image.
-BAD_REQUEST = "bad_request"
+STYLE_MODEL, STYLE = "style", "STYLE"
+ATTRIBUTE_MODEL, STYLES = "attribute", "STYLES"
+
+BAD_REQUEST = RequestError.code
 
 # A status message travels in a header, and gRPC drops a call whose headers pass 8 KB. Escaping can triple a byte.
 _MAX_MESSAGE_BYTES = 2000

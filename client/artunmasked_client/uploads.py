@@ -1,13 +1,15 @@
 """How callers name an image, the same in process and through a server."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
 
-from artunmasked_client.errors import ArtUnmaskedError, ImageError
+from artunmasked_client.errors import ArtUnmaskedError, ImageError, RequestError
 from artunmasked_client.results import Failure, Result
 
 MAX_BYTES = 128 * 2**20
+MAX_SHORTLIST = 100
 
 Image = bytes | str | os.PathLike[str]
 
@@ -20,11 +22,18 @@ def check_size(size: int) -> None:
         raise ImageError("too_large", f"the file is larger than the limit of {MAX_BYTES // 2**20} MiB")
 
 
+def check_shortlist(artists: Sequence[object]) -> None:
+    """Refuse a shortlist that is a lone name, or past the limit."""
+    if isinstance(artists, str) or len(artists) > MAX_SHORTLIST:
+        raise RequestError(f"a shortlist is a list of at most {MAX_SHORTLIST} artists")
+
+
 @dataclass(frozen=True)
 class Upload:
     """An image's bytes or path, who uploaded it, and what its result is to call it (by default, the path).
 
-    With `heat_maps`, each of its matches carries one.
+    With `heat_maps`, each of its matches carries one. The nearest works of the artists on its `shortlist` are
+    looked at as well as the nearest of all.
     """
 
     image: Image
@@ -32,6 +41,10 @@ class Upload:
     uploader: str | None = None
     source: str | None = None
     heat_maps: bool = False
+    shortlist: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        check_shortlist(self.shortlist)
 
     @property
     def name(self) -> str:

@@ -5,12 +5,12 @@ import concurrent.futures
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
-from artunmasked_client.results import Result
 from artunmasked_client.uploads import MAX_BYTES, Image, Upload, as_upload
 
-Pending = TypeVar("Pending", asyncio.Task[Result], concurrent.futures.Future[Result])
+Outcome = TypeVar("Outcome")
+Pending = TypeVar("Pending", bound=asyncio.Task[Any] | concurrent.futures.Future[Any])
 
 
 class Window(Generic[Pending]):
@@ -57,8 +57,8 @@ class Window(Generic[Pending]):
 
 
 def in_order(
-    window: Window[concurrent.futures.Future[Result]], images: Iterable[Image | Upload], *, heat_maps: bool = False
-) -> Iterator[Result]:
+    window: Window[concurrent.futures.Future[Outcome]], images: Iterable[Image | Upload], *, heat_maps: bool = False
+) -> Iterator[Outcome]:
     """Pass images through a window, and yield their results in the same order."""
     with window:
         for image in images:

@@ -12,6 +12,8 @@ from rich.progress import track
 from safetensors.torch import load_file
 from torch import nn
 
+from artunmasked.attribution.recipe import RECIPE
+from artunmasked.attribution.space import SPACE, StyleSpace
 from artunmasked.bundle import FORMAT_VERSION, MANIFEST, Bundle, BundleError, Manifest, NetworkSpec, Source, short_hash
 from artunmasked.demo.painter import paint
 from artunmasked.intake import views
@@ -52,6 +54,12 @@ def build_bundle(
 
 
 def _write(folder: Path, preset: Preset, embedder_folder: Path | None, backbone_folder: Path | None) -> None:
+    space = preset.style_space.read_bytes()
+    if StyleSpace.from_bytes(space).embedder != preset.embedder_name:
+        raise BundleError(
+            f"{preset.style_space} was fitted on another embedder: `python -m artunmasked_export.training styles` "
+            "fits it again"
+        )
     geometry = preset.geometry
     head = DetectorHead(preset.detector, preset.embedder.width)
     head.load_state_dict(load_file(preset.detector_head))
@@ -80,6 +88,8 @@ def _write(folder: Path, preset: Preset, embedder_folder: Path | None, backbone_
     for name in track((EMBEDDER, TILE_ENCODER), "Checking int8", console=_console):
         files[name] |= _int8(folder, name, probes, fp32[AGGREGATOR], geometry.max_tiles)
     (folder / PROJECTIONS).write_bytes(preset.projections.read_bytes())
+    (folder / SPACE).write_bytes(space)
+    (folder / RECIPE).write_bytes(msgspec.json.format(msgspec.json.encode(preset.attribution)))
     (folder / MANIFEST).write_bytes(msgspec.json.format(msgspec.json.encode(_manifest(folder, preset, files))))
 
 
@@ -102,10 +112,11 @@ def _manifest(folder: Path, preset: Preset, files: dict[str, dict[str, str]]) ->
     for name, stored in files.items():
         inputs, outputs = tensor_specs(folder / stored["fp32"])
         networks[name] = NetworkSpec(inputs=inputs, outputs=outputs, files=stored)
-    fitted = (preset.detector_head, preset.projections)
+    fitted = (preset.detector_head, preset.projections, preset.style_space)
     sources = [preset.embedder_checkpoint, preset.backbone_checkpoint]
     sources += [Source(name=path.name, sha256=_sha256(path), licence="Apache-2.0") for path in fitted]
     encoder = [preset.embedder_checkpoint.sha256, preset.embedder, views.OVERVIEW_AREA, hashes[PROJECTIONS]]
+    encoder += [hashes[SPACE], preset.attribution.concepts]
     return Manifest(
         format_version=FORMAT_VERSION,
         preset=preset.name,

@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from artunmasked.bundle import Geometry, Source
+from artunmasked.attribution.recipe import Recipe, Weights
+from artunmasked.bundle import Geometry, Source, short_hash
 from artunmasked.policy import DetectionPolicy, MatchingPolicy, Policy
 from artunmasked_export.networks.spai import SpaiShape
 from artunmasked_export.networks.vit import ViTShape
+from artunmasked_sparse_ops import Rule
 
 WEIGHTS = Path(__file__).with_name("weights")
 
@@ -22,11 +24,18 @@ class Preset:
     embedder: ViTShape
     embedder_checkpoint: Source
     projections: Path
+    style_space: Path
+    attribution: Recipe
     detector: SpaiShape
     backbone_checkpoint: Source
     detector_head: Path
     max_tiles: int
     policy: Policy
+
+    @property
+    def embedder_name(self) -> str:
+        """What a style space records of the embedder that it was fitted on."""
+        return short_hash([self.embedder_checkpoint.sha256, self.embedder])
 
     @property
     def geometry(self) -> Geometry:
@@ -43,6 +52,15 @@ COMPACT = Preset(
         licence="Apache-2.0",
     ),
     projections=WEIGHTS / "compact-projections.npz",
+    style_space=WEIGHTS / "compact-style.npz",
+    attribution=Recipe(
+        concepts="learned",
+        rule=Rule(weight=0.5),
+        longest=2,  # triples rank no better, and make signatures six times as large
+        relaxed=True,
+        weights=Weights(cosine=0, tags=0, size=0, half_size=1, offset=0),
+        in_gallery_from=0.5,
+    ),
     detector=SpaiShape(
         backbone=ViTShape(image=224, patch=16, width=192, depth=6, heads=3),
         patch_step=3,

@@ -1,5 +1,6 @@
 """An upload on its way to a verdict."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from artunmasked.arrays import Floats
@@ -17,3 +18,4 @@ class Case:
     patches: Floats  # [patches, width]
     first_tile: Floats  # [features]
     heat_maps: bool = False  # whether each match is to carry one
+    shortlist: Sequence[str] = ()  # artists whose nearest works are also looked at

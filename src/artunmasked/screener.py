@@ -1,11 +1,13 @@
 """Screening in process."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
+from artunmasked.attribution.attributor import Attributor
 from artunmasked.bundle import Bundle
 from artunmasked.case import Case
 from artunmasked.decision import Decider
@@ -19,9 +21,10 @@ from artunmasked.runtime.engines import load_network, load_networks
 from artunmasked.runtime.network import EMBEDDER, TILE_ENCODER
 from artunmasked.runtime.rows import usable_cores
 from artunmasked.runtime.tuning import choose_engines
-from artunmasked_client import ImageError, Result, Upload
+from artunmasked_client import Attribution, ImageError, RequestError, Result, Upload
+from artunmasked_client.portfolio import Portfolio, Styled, as_set, skipped
 from artunmasked_client.uploads import MAX_BYTES, Image, as_upload
-from artunmasked_client.window import Window, in_order
+from artunmasked_client.window import Outcome, Window, in_order
 
 
 def load_encoder(bundle: Bundle | Path | str | None = None, *, engine: str = "auto") -> WorkEncoder:
@@ -71,17 +74,19 @@ class Screener:
             patches=embedded["patches"][0],
             first_tile=tile["features"][0],
             heat_maps=request.heat_maps,
+            shortlist=request.shortlist,
         )
         return self._decider.decide([case])[0]
 
     def screen_many(self, images: Iterable[Image | Upload], *, heat_maps: bool = False) -> Iterator[Result]:
         """Yield a result for each image, in order, reading only a little ahead. A bad image yields an error result."""
-        workers = usable_cores() + 1  # the spare one decodes while the others are in a network
-        with ThreadPoolExecutor(workers, thread_name_prefix="screen") as pool:
-            window = Window(
-                lambda one: pool.submit(self._screen_or_report, one), most=4 * workers, most_bytes=MAX_BYTES
-            )
-            yield from in_order(window, images, heat_maps=heat_maps)
+        yield from _in_parallel(self._screen_or_report, images, heat_maps=heat_maps)
+
+    def attribute(self, images: Image | Upload | Iterable[Image | Upload]) -> Attribution:
+        """Say whose style a set of images is in. Bad images are skipped, and listed."""
+        attributor = self._attributor
+        portfolio = Portfolio(_in_parallel(self._style, as_set(images)))
+        return portfolio.complete(attributor.attribute(portfolio.styles))
 
     def close(self) -> None:
         """Release the gallery and the threads."""
@@ -101,3 +106,26 @@ class Screener:
             return self.screen(upload)
         except ImageError as error:
             return upload.failed(error)
+
+    @cached_property
+    def _attributor(self) -> Attributor:
+        if self._gallery is None:
+            raise RequestError("there are no artists to attribute to: give the screener a gallery")
+        return Attributor(self.bundle, self._networks, self._gallery)
+
+    def _style(self, request: Upload) -> Styled:
+        try:
+            upload = prepare(request.read(), self.bundle.manifest.geometry)
+            embedded = self._networks[EMBEDDER]({"pixels": upload.square[None]})
+            return self._attributor.encoder.describe_upload(upload, embedded["embedding"][0], embedded["patches"][0])
+        except ImageError as error:
+            return skipped(request, error)
+
+
+def _in_parallel(
+    work: Callable[[Upload], Outcome], images: Iterable[Image | Upload], *, heat_maps: bool = False
+) -> Iterator[Outcome]:
+    workers = usable_cores() + 1  # the spare one decodes while the others are in a network
+    with ThreadPoolExecutor(workers, thread_name_prefix="screen") as pool:
+        window = Window(lambda one: pool.submit(work, one), most=4 * workers, most_bytes=MAX_BYTES)
+        yield from in_order(window, images, heat_maps=heat_maps)

@@ -9,6 +9,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from artunmasked.attribution.recipe import RECIPE
+from artunmasked.attribution.space import SPACE
 from artunmasked.bundle import Bundle
 from artunmasked.calibration.bench import Bench
 from artunmasked.calibration.errors import CalibrationError
@@ -46,7 +48,9 @@ def bench(bundle, tmp_path, monkeypatch):
     monkeypatch.setattr("artunmasked.calibration.matching._WORKS_TO_EDIT", 5)
     zeros, same = np.zeros((GRID**2, WIDTH)), np.eye(WIDTH)
     np.savez(tmp_path / PROJECTIONS, vector_mean=zeros[0], vector_axes=same, patch_means=zeros, patch_axes=same)
-    sha256 = {PROJECTIONS: hashlib.sha256((tmp_path / PROJECTIONS).read_bytes()).hexdigest()}
+    np.savez(tmp_path / SPACE, embedder="toy", mean=zeros[0], axes=same, centres=same, patch_axes=same)
+    (tmp_path / RECIPE).write_bytes(bundle.read(RECIPE))
+    sha256 = {path.name: hashlib.sha256(path.read_bytes()).hexdigest() for path in tmp_path.iterdir() if path.is_file()}
     toy = Bundle(tmp_path, msgspec.structs.replace(bundle.manifest, fingerprint="toy", sha256=sha256))
     return Bench(toy, {EMBEDDER: embed})
 

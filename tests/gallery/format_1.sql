@@ -33,6 +33,15 @@ CREATE TABLE sketches (
 	FOREIGN KEY("key") REFERENCES works ("key") ON DELETE CASCADE
 );
 INSERT INTO "sketches" VALUES(2,'toy',2150600227,X'736B65746368');
+CREATE TABLE styles (
+	"key" INTEGER NOT NULL,
+	fingerprint TEXT NOT NULL,
+	crc32 BIGINT NOT NULL,
+	data BLOB NOT NULL,
+	PRIMARY KEY ("key", fingerprint),
+	FOREIGN KEY("key") REFERENCES works ("key") ON DELETE CASCADE
+);
+INSERT INTO "styles" VALUES(2,'toy',868071530,X'7374796C65');
 CREATE TABLE vectors (
 	"key" INTEGER NOT NULL,
 	fingerprint TEXT NOT NULL,

@@ -23,7 +23,8 @@ class ToyEncoder:
     def _describe(self, overview):
         thumbnail = np.asarray(Image.fromarray(overview).resize((8, 8)), np.float32).ravel()
         vector = np.roll(thumbnail - thumbnail.mean(), sum(self.fingerprint.encode()))
-        return Description(vector / np.linalg.norm(vector), self.fingerprint.encode() + overview.tobytes()[:7000])
+        sketch = self.fingerprint.encode() + overview.tobytes()[:7000]
+        return Description(vector / np.linalg.norm(vector), sketch, style=thumbnail.tobytes())
 
 
 def png(image):

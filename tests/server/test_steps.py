@@ -15,10 +15,10 @@ import pytest
 from artunmasked.bundle import Geometry
 from artunmasked.intake.prepare import prepare
 from artunmasked.serving import batches, shared_memory
-from artunmasked.serving.errors import RequestError
 from artunmasked.serving.parcel import Parcel, pack, unpack
 from artunmasked.serving.settings import Settings
 from artunmasked.serving.worker_python import mirror_this_python
+from artunmasked_client import RequestError
 
 GEOMETRY = Geometry(square=168, tile=224, max_tiles=4)
 

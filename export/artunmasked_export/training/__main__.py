@@ -12,6 +12,7 @@ from artunmasked_export.presets import COMPACT
 from artunmasked_export.training.detector import train_detector
 from artunmasked_export.training.projections import embed_variations, fit_projections, save_projections
 from artunmasked_export.training.samples import extract_samples
+from artunmasked_export.training.styles import embed_works, fit_attribution, save_space
 from artunmasked_export.training.thresholds import fit_thresholds
 
 app = typer.Typer(add_completion=False)
@@ -52,6 +53,14 @@ def projections(works: Path, out: Out, seed: int = 0) -> None:
     """Fit the matcher's projections on the images below WORKS: a few thousand, of many kinds."""
     images = sorted(path for path in works.rglob("*") if path.is_file())
     save_projections(fit_projections(embed_variations(COMPACT, images, seed), seed), out)
+
+
+@app.command()
+def styles(works: Path, out: Out, seed: int = 0) -> None:
+    """Fit the style space on WORKS/<artist>/, a few hundred artists without repeats, and print its recipe."""
+    space, recipe = fit_attribution(COMPACT, embed_works(COMPACT, works), seed)
+    save_space(space, out)
+    typer.echo(recipe)
 
 
 if __name__ == "__main__":

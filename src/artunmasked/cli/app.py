@@ -8,13 +8,26 @@ from typing import Annotated
 
 import typer
 
-from artunmasked.cli import calibrate, demo, derive, evaluate, export, gallery, index, screen, serve, terminal
+from artunmasked.cli import (
+    attribute,
+    calibrate,
+    demo,
+    derive,
+    evaluate,
+    export,
+    gallery,
+    index,
+    screen,
+    serve,
+    terminal,
+)
 from artunmasked.cli.errors import COULD_NOT_RUN, explain
 from artunmasked.cli.lists import ListsCommand
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(index.index)
 app.command()(screen.screen)
+app.command()(attribute.attribute)
 app.command()(serve.serve)
 app.command(cls=ListsCommand)(calibrate.calibrate)
 app.command()(evaluate.evaluate)

@@ -28,7 +28,7 @@ class Backend:
             raise UsageError("a server uses the policy that it was started with: give --policy to `artunmasked serve`")
 
     def open(self) -> "Screener | Client":
-        """Return a context manager with `screen` and `screen_many`."""
+        """Return a context manager with `screen`, `screen_many` and `attribute`."""
         if self.server is not None:
             from artunmasked_client import Client
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -13,6 +14,7 @@ from artunmasked.cli.errors import SOME_FAILED, UsageError
 from artunmasked.cli.inputs import Inputs
 from artunmasked.cli.manifest import Manifest
 from artunmasked.cli.options import BundleOption, GalleryOption, JsonOption, PathsArgument, PolicyOption, ServerOption
+from artunmasked.cli.portfolios import find_shortlists
 from artunmasked.cli.results_file import ResultsFile
 from artunmasked.cli.results_table import ResultsTable
 
@@ -31,6 +33,9 @@ def screen(
     manifest: Annotated[
         Path | None, typer.Option(metavar="CSV", help="A list of files, with the columns path, uploader and id.")
     ] = None,
+    portfolio: Annotated[
+        bool, typer.Option("--portfolio", help="Attribute each uploader's files, and search those artists further.")
+    ] = False,
     heat_maps: Annotated[
         bool, typer.Option("--heat-maps", help="Add each match's patch cosines to the JSON, as a grid.")
     ] = False,
@@ -39,6 +44,8 @@ def screen(
 ) -> None:
     """Say of each image whether it was generated, and whether it copies or imitates a work in a gallery."""
     backend = Backend(gallery=gallery, server=server, bundle=bundle, policy=policy)
+    if portfolio and gallery is None and server is None:
+        raise UsageError("--portfolio needs artists to attribute to: give --gallery or --server")
     inputs = Inputs(paths, Manifest(manifest, "uploader") if manifest else None, ours=[gallery, out, bundle, policy])
     total = inputs.survey(output=out)
     results_file = ResultsFile(out) if out else None
@@ -51,8 +58,11 @@ def screen(
         if as_json:
             writers.append(lambda result: terminal.emit(terminal.json_line(result)))
         writers = writers or [ResultsTable().write]
+        shortlists = find_shortlists(screener, (item.upload(uploader) for item in inputs)) if portfolio else {}
+        uploads = (item.upload(uploader) for item in inputs)
+        uploads = (replace(upload, shortlist=shortlists.get(upload.uploader, ())) for upload in uploads)
         advance = stack.enter_context(terminal.progress("Screening", total))
-        for result in screener.screen_many((item.upload(uploader) for item in inputs), heat_maps=heat_maps):
+        for result in screener.screen_many(uploads, heat_maps=heat_maps):
             for write in writers:
                 write(result)
             verdicts[result.verdict] += 1

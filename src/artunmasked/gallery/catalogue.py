@@ -10,10 +10,11 @@ import sqlalchemy as sa
 
 from artunmasked.arrays import Floats
 from artunmasked.gallery import schema
+from artunmasked.gallery.changes import check_continues, removed_since
 from artunmasked.gallery.database import Database, State
-from artunmasked.gallery.entries import NO_ENTRIES, Entries, Ints
+from artunmasked.gallery.entries import NO_ENTRIES, Entries
 from artunmasked.gallery.errors import GalleryError
-from artunmasked.gallery.schema import changes, vectors, works
+from artunmasked.gallery.schema import vectors, works
 from artunmasked.gallery.vectors import VectorIndex
 
 _WORKS_A_READ = 4200
@@ -69,11 +70,12 @@ class Catalogue:
     def count(self) -> int:
         return self._loaded().index.size
 
-    def search(self, vector: Floats, k: int, uploader: str | None) -> list[Candidate]:
+    def search(self, vector: Floats, k: int, uploader: str | None, among: Sequence[str] | None) -> list[Candidate]:
         if k <= 0:
             return []
         vector, artist = np.asarray(vector, np.float32), schema.canonical(uploader) if uploader else None
-        rows = self._nearest_rows(vector, k + _SPARE, artist)
+        groups = None if among is None else [hash(schema.canonical(name)) for name in among]
+        rows = self._nearest_rows(vector, k + _SPARE, artist, groups)
         found = [
             Candidate(row.key, row.id, row.artist, row.sha256, float(stored @ vector), row.artist == artist)
             for row, stored in zip(rows, self._vectors(rows), strict=True)
@@ -82,10 +84,12 @@ class Catalogue:
         others, own = ([each for each in found if each.own == mine][:k] for mine in (False, True))
         return sorted(others + own, key=_rank)
 
-    def _nearest_rows(self, vector: Floats, count: int, artist: str | None) -> Sequence[sa.Row[Any]]:
+    def _nearest_rows(
+        self, vector: Floats, count: int, artist: str | None, groups: list[int] | None
+    ) -> Sequence[sa.Row[Any]]:
         snapshot = self._loaded()
         while True:
-            keys = snapshot.index.nearest(vector, count, apart=None if artist is None else hash(artist))
+            keys = snapshot.index.nearest(vector, count, apart=None if artist is None else hash(artist), among=groups)
             with self._database.reading() as connection:
                 state = self._database.state(connection, self._fingerprint)
                 rows = connection.execute(_described(state).where(works.c.key.in_(keys))).all()
@@ -110,13 +114,11 @@ class Catalogue:
         """Take in every removal and the next additions. The transaction is short, since writers wait for it."""
         with self._database.reading() as connection:
             state = self._database.state(connection, self._fingerprint)
-            # Callers cache by key, and another gallery's keys mean other works.
-            if old is not None and (state.identity != old.state.identity or state.revision < old.state.revision):
-                folder = self._database.folder
-                raise GalleryError(f"the gallery {folder} was replaced while in use: restart to load it")
+            if old is not None:
+                check_continues(self._database, old.state, state)
             if old is None or state.fingerprint != old.state.fingerprint:
                 old = _Snapshot(state, 0, self._empty)
-            removed = _removed_since(connection, old.state.revision)
+            removed = removed_since(connection, old.state.revision)
             query = _described(state).where(works.c.key > old.last).order_by(works.c.key).limit(_WORKS_A_READ)
             rows = connection.execute(query).all()
         last = rows[-1].key if len(rows) == _WORKS_A_READ else state.revision
@@ -148,9 +150,3 @@ def _described(state: State) -> sa.Select[Any]:
     belongs = (vectors.c.key == works.c.key) & (vectors.c.fingerprint == state.fingerprint)
     columns = works.c.key, works.c.id, works.c.artist, works.c.sha256, vectors.c.crc32, vectors.c.data
     return sa.select(*columns).select_from(works.outerjoin(vectors, belongs))
-
-
-def _removed_since(connection: sa.Connection, revision: int) -> Ints:
-    gone = ~sa.exists().where(works.c.key == changes.c.key)
-    query = sa.select(changes.c.key).where(changes.c.revision > revision, changes.c.key <= revision, gone)
-    return np.fromiter(connection.execute(query).scalars(), np.int64)

@@ -12,7 +12,7 @@ from artunmasked.gallery.errors import GalleryError
 from artunmasked.gallery.gallery import Gallery
 from artunmasked.gallery.records import Work
 
-Part = Literal["database", "rendition", "vector", "sketch"]
+Part = Literal["database", "rendition", "vector", "sketch", "style"]
 
 _WORKS_A_READ = 200
 _REINDEX = "remove the work and index its file again"
@@ -22,6 +22,7 @@ _PARTS: list[tuple[Part, sa.Table, str]] = [
     ("rendition", schema.renditions, _REINDEX),
     ("vector", schema.vectors, _REBUILD),
     ("sketch", schema.sketches, _REBUILD),
+    ("style", schema.styles, _REBUILD),
 ]
 
 

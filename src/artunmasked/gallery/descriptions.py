@@ -9,10 +9,11 @@ from artunmasked.arrays import Floats, Pixels
 
 @dataclass(frozen=True)
 class Description:
-    """A unit vector to search by, and a sketch of the layout that only the matcher can read."""
+    """A unit vector to search by, a sketch of the layout for the matcher, and a style for attribution."""
 
     vector: Floats
     sketch: bytes
+    style: bytes
 
 
 class Encoder(Protocol):

@@ -1,7 +1,7 @@
 """Vectors with what a search needs to know of them."""
 
 import mmap
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -34,12 +34,16 @@ class Entries:
         pairs = (self.keys, more.keys), (self.groups, more.groups), (self.vectors, more.vectors)
         return Entries(*(_joined(*pair) for pair in pairs))
 
-    def split(self, group: int | None) -> tuple[Mask, ...]:
-        """Return the rows outside a group and those in it. Without a group, return all rows as one side."""
+    def split(self, group: int | None, among: Sequence[int] | None) -> tuple[Mask, ...]:
+        """Return the rows outside a group and those in it, or without a group all rows as one side.
+
+        Given `among`, only the rows of those groups count.
+        """
+        rows = np.ones(len(self), bool) if among is None else np.isin(self.groups, np.array(among, np.int64))
         if group is None:
-            return (np.ones(len(self), bool),)
+            return (rows,)
         inside = self.groups == group
-        return ~inside, inside
+        return rows & ~inside, rows & inside
 
 
 NO_ENTRIES = Entries(np.empty(0, np.int64), np.empty(0, np.int64), np.empty((0, 0), np.float32))

@@ -1,7 +1,7 @@
 """A gallery: the reference works that uploads are matched against."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,8 @@ import sqlalchemy as sa
 from artunmasked.arrays import Floats, Pixels
 from artunmasked.gallery import records, renditions, schema
 from artunmasked.gallery.catalogue import Candidate, Catalogue
-from artunmasked.gallery.database import Database
+from artunmasked.gallery.changes import Changes, check_continues, gained_since, removed_since
+from artunmasked.gallery.database import Database, State
 from artunmasked.gallery.errors import GalleryError
 from artunmasked.gallery.records import Work
 from artunmasked.gallery.vectors import EXACT_UP_TO
@@ -69,9 +70,14 @@ class Gallery:
         """Return the number of works as of the last refresh, without reading the database."""
         return self._catalogue.count()
 
-    def search(self, vector: Floats, k: int, *, uploader: str | None = None) -> list[Candidate]:
-        """Return the k works nearest to a unit vector, and the uploader's own nearest k besides, best first."""
-        return self._catalogue.search(vector, k, uploader)
+    def search(
+        self, vector: Floats, k: int, *, uploader: str | None = None, among: Sequence[str] | None = None
+    ) -> list[Candidate]:
+        """Return the k works nearest to a unit vector, and the uploader's own nearest k besides, best first.
+
+        Given `among`, only those artists' works are searched.
+        """
+        return self._catalogue.search(vector, k, uploader, among)
 
     def sketches(self, keys: Iterable[int]) -> dict[int, bytes]:
         """Return the sketches of those works that are still in the gallery."""
@@ -79,6 +85,37 @@ class Gallery:
             fingerprint = self.database.state(connection, self._fingerprint).fingerprint
             rows = records.blobs(connection, schema.sketches, keys, fingerprint)
         return self._checked(rows, "sketch")
+
+    def changes(self, since: State | None) -> Changes:
+        """Return what has changed since an earlier answer's state. Since None, every artist has gained works."""
+        with self.database.reading() as connection:
+            state = self.database.state(connection, self._fingerprint)
+            if since is not None:
+                check_continues(self.database, since, state)
+            revision = since.revision if since else 0
+            return Changes(state, gained_since(connection, revision), removed_since(connection, revision))
+
+    def styles(self, artist: str, revision: int) -> dict[int, bytes]:
+        """Return the styles of an artist's remaining works that were added by a revision, in the order of their ids."""
+        table = schema.works
+        theirs = (table.c.artist == schema.canonical(artist)) & (table.c.key <= revision)
+        rows: list[sa.Row[Any]] = []
+        while True:
+            later = table.c.key > (rows[-1].key if rows else 0)
+            query = sa.select(table.c.key).where(theirs, later).order_by(table.c.key).limit(_WORKS_A_READ)
+            with self.database.reading() as connection:
+                fingerprint = self.database.state(connection, self._fingerprint).fingerprint
+                keys: list[int] = list(connection.execute(query).scalars())
+                rows += records.blobs(connection, schema.styles, keys, fingerprint)
+            if len(keys) < _WORKS_A_READ:
+                return self._checked(sorted(rows, key=lambda row: row.id), "style")
+
+    def ids(self, keys: Iterable[int]) -> dict[int, str]:
+        """Return the ids of those works that are still in the gallery."""
+        table = schema.works
+        query = sa.select(table.c.key, table.c.id).where(table.c.key.in_([int(key) for key in keys]))
+        with self.database.reading() as connection:
+            return {row.key: row.id for row in connection.execute(query)}
 
     def rendition(self, key: int) -> Pixels | None:
         """Return a work's stored overview, or None if the work has been removed."""

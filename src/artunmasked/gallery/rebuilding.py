@@ -54,7 +54,7 @@ def _describe(database: Database, encoder: Encoder, keys: list[int]) -> None:
 
 
 def _switch(connection: sa.Connection, database: Database, fingerprint: str) -> None:
-    for table in (schema.vectors, schema.sketches):
+    for table in schema.DESCRIPTORS:
         described = sa.exists().where(table.c.key == works.c.key, table.c.fingerprint == fingerprint)
         if connection.execute(sa.select(works.c.key).where(~described).limit(1)).first():
             raise GalleryError(f"another rebuild of {database.folder} finished during this one: run this one again")
@@ -64,7 +64,7 @@ def _switch(connection: sa.Connection, database: Database, fingerprint: str) -> 
 
 def _drop_unused(database: Database) -> None:
     """Delete other encoders' descriptors, those of interrupted rebuilds among them."""
-    for table in (schema.vectors, schema.sketches):
+    for table in schema.DESCRIPTORS:
         keys = [0]
         while keys:
             with database.writing() as connection:

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from artunmasked.gallery import schema
 from artunmasked.gallery.descriptions import Description
-from artunmasked.gallery.schema import changes, sketches, state, vectors, works
+from artunmasked.gallery.schema import changes, state, works
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,6 +70,6 @@ def delete(connection: sa.Connection, key: int) -> None:
 def put_description(connection: sa.Connection, key: int, fingerprint: str, description: Description) -> None:
     """Store one encoder's description of a work, in place of any that it gave before."""
     vector = description.vector.astype(schema.VECTOR_TYPE).tobytes()
-    for table, data in ((vectors, vector), (sketches, description.sketch)):
+    for table, data in zip(schema.DESCRIPTORS, (vector, description.sketch, description.style), strict=True):
         connection.execute(table.delete().where(table.c.key == key, table.c.fingerprint == fingerprint))
         connection.execute(table.insert(), {"key": key, "fingerprint": fingerprint, **schema.sealed(data)})

@@ -63,6 +63,8 @@ renditions = _blobs("renditions")
 # Keyed by fingerprint too, so that a rebuild writes beside the descriptors in use and then switches over.
 vectors = _blobs("vectors", sa.Column("fingerprint", sa.Text, primary_key=True))
 sketches = _blobs("sketches", sa.Column("fingerprint", sa.Text, primary_key=True))
+styles = _blobs("styles", sa.Column("fingerprint", sa.Text, primary_key=True))
+DESCRIPTORS = (vectors, sketches, styles)
 
 
 def sealed(data: bytes) -> dict[str, object]:

@@ -1,5 +1,6 @@
 """Search by cosine: exact while there are few vectors, and through compressed blocks when there are more."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -53,11 +54,17 @@ class VectorIndex:
         plain = self.plain[~np.isin(self.plain.keys, keys)]
         return replace(self, plain=plain, blocks=tuple(block for block in blocks if block.entries))
 
-    def nearest(self, vector: Floats, count: int, *, apart: int | None = None) -> list[int]:
-        """Return the keys of the nearest `count` outside the group `apart`, and then of the nearest `count` in it."""
+    def nearest(
+        self, vector: Floats, count: int, *, apart: int | None = None, among: Sequence[int] | None = None
+    ) -> list[int]:
+        """Return the keys of the nearest `count` outside the group `apart`, and then of the nearest `count` in it.
+
+        Given `among`, only those groups are searched.
+        """
         cosines = self.plain.vectors @ vector if self.plain else np.empty(0, np.float32)
         keys: list[int] = []
-        for rows, *allowed in zip(self.plain.split(apart), *(block.split(apart) for block in self.blocks), strict=True):
+        sides = [self.plain.split(apart, among), *(block.split(apart, among) for block in self.blocks)]
+        for rows, *allowed in zip(*sides, strict=True):
             found = [(self.plain.keys[rows], cosines[rows])]
             if any(mask.any() for mask in allowed):
                 from artunmasked.gallery.blocks import nearest_in

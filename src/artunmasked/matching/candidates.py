@@ -1,5 +1,6 @@
 """The works that a picture may derive from, the most promising first."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,12 +30,23 @@ class Prospect:
 
 
 def find_prospects(
-    view: View, uploader: str | None, gallery: Gallery, encoder: WorkEncoder, policy: MatchingPolicy
+    view: View,
+    uploader: str | None,
+    gallery: Gallery,
+    encoder: WorkEncoder,
+    policy: MatchingPolicy,
+    shortlist: Sequence[str] = (),
 ) -> list[Prospect]:
-    """Search the gallery, and lay the view over each of the nearest works."""
+    """Search the gallery, and lay the view over each of the nearest works.
+
+    Given a shortlist, take its artists' nearest works instead. Their lead is still over the whole gallery.
+    """
     nearest = gallery.search(view.vector, policy.candidates, uploader=uploader)
-    sketches = gallery.sketches([candidate.key for candidate in nearest])
-    present = [candidate for candidate in nearest if candidate.key in sketches]
+    chosen = (
+        gallery.search(view.vector, policy.candidates, uploader=uploader, among=shortlist) if shortlist else nearest
+    )
+    sketches = gallery.sketches([candidate.key for candidate in chosen])
+    present = [candidate for candidate in chosen if candidate.key in sketches]
     if not present:
         return []
     others = [candidate.similarity for candidate in nearest if not candidate.own]

@@ -1,7 +1,7 @@
 """The matching stage: search the gallery for an upload and for each picture within it, and verify the candidates."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import cv2
 import numpy as np
@@ -42,15 +42,19 @@ class Matcher:
         views = [self._encoder.view(overview, case.embedding, case.patches)]
         views += self._encoder.look([cut_out(overview, panel) for panel in panels])
         matches: dict[int, Match] = {}
-        for view, part in zip(views, [np.eye(3), *panels], strict=True):
-            for work, finding in self._findings(view, case, skip=set(matches)):
-                matches[work.key] = _match(work, finding, part, case.heat_maps)
+        # The shortlist comes second, so that it can add a match but never change or hide one.
+        for shortlist in [(), case.shortlist] if case.shortlist else [()]:
+            for view, part in zip(views, [np.eye(3), *panels], strict=True):
+                for work, finding in self._findings(view, case, shortlist, skip=set(matches)):
+                    matches[work.key] = _match(work, finding, part, case.heat_maps)
         return sorted(matches.values(), key=lambda match: (match.relation != "copy", -match.score))
 
-    def _findings(self, view: View, case: Case, skip: set[int]) -> Iterator[tuple[Candidate, Finding]]:
+    def _findings(
+        self, view: View, case: Case, shortlist: Sequence[str], skip: set[int]
+    ) -> Iterator[tuple[Candidate, Finding]]:
         policy, whole = self._policy, view.pixels is case.upload.overview
         failures = Counter[bool]()  # the uploader's own works are counted apart, so that they crowd out no other's
-        for prospect in find_prospects(view, case.uploader, self._gallery, self._encoder, policy):
+        for prospect in find_prospects(view, case.uploader, self._gallery, self._encoder, policy, shortlist):
             work = prospect.work
             if whole and work.sha256 == case.upload.sha256:
                 yield work, same_picture(view.tokens, prospect.tokens)

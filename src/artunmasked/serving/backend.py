@@ -11,9 +11,8 @@ import triton_python_backend_utils as triton
 from artunmasked.arrays import Tensors
 from artunmasked.bundle import Bundle
 from artunmasked.serving.batches import answer_each
-from artunmasked.serving.errors import RequestError
 from artunmasked.serving.settings import Settings
-from artunmasked_client import ArtUnmaskedError, BusyError, ImageError
+from artunmasked_client import ArtUnmaskedError, BusyError, ImageError, RequestError
 from artunmasked_client.protocol import status_message
 
 Request = Any  # Triton's classes have no type information

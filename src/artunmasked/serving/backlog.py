@@ -42,4 +42,5 @@ class Backlog:
             return 0
         pending = {model: float(count) for model, count in _PENDING.findall(text)}
         # An upload waits for the networks side by side, and is counted once.
-        return pending.get("intake", 0) + max(pending.get(name, 0) for name in NETWORKS) + pending.get("decide", 0)
+        steps = sum(pending.get(name, 0) for name in ("intake", "decide", "attribute"))
+        return steps + max(pending.get(name, 0) for name in NETWORKS)

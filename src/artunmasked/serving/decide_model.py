@@ -11,10 +11,9 @@ from artunmasked.decision import Decider
 from artunmasked.gallery import Gallery
 from artunmasked.serving import batches
 from artunmasked.serving.backend import Model
-from artunmasked.serving.errors import RequestError
 from artunmasked.serving.parcel import unpack
-from artunmasked.serving.remote_network import RemoteNetwork
-from artunmasked.serving.settings import batch_parameter
+from artunmasked.serving.remote_network import remote_networks
+from artunmasked_client import RequestError
 from artunmasked_client.protocol import RESULT
 
 
@@ -22,15 +21,13 @@ class DecideModel(Model):
     """An upload's parcel and the networks' first look at it in; its result, as JSON, out."""
 
     def load(self) -> None:
-        networks = {
-            name: RemoteNetwork(name, spec, int(self.parameters[batch_parameter(name)]))
-            for name, spec in self.bundle.manifest.networks.items()
-        }
         gallery = None
         if self.settings.gallery is not None:
             gallery = Gallery.open(self.settings.gallery, fingerprint=self.bundle.manifest.fingerprint)
             gallery.refresh()  # a large one takes longer to load than a caller would wait
-        self._decider = Decider(self.bundle, networks, gallery, self.settings.policy)
+        self._decider = Decider(
+            self.bundle, remote_networks(self.bundle, self.parameters), gallery, self.settings.policy
+        )
 
     def answer(self, requests: Sequence[Tensors]) -> list[Tensors]:
         results = self._decider.decide([self._case(request) for request in requests])
@@ -49,4 +46,5 @@ class DecideModel(Model):
             patches=request["patches"][0],
             first_tile=request["first_tile"][0],
             heat_maps=parcel.heat_maps,
+            shortlist=[artist.decode(errors="surrogateescape") for artist in parcel.shortlist],
         )

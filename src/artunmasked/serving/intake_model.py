@@ -10,12 +10,11 @@ from artunmasked.intake.prepare import prepare
 from artunmasked.serving import shared_memory
 from artunmasked.serving.backend import Model, Request, Response
 from artunmasked.serving.backlog import Backlog
-from artunmasked.serving.errors import RequestError
 from artunmasked.serving.heap import Heap
 from artunmasked.serving.parcel import Parcel, pack
-from artunmasked_client import BusyError
-from artunmasked_client.protocol import HEAT_MAPS, IMAGE, SOURCE, UPLOADER
-from artunmasked_client.uploads import check_size
+from artunmasked_client import BusyError, RequestError
+from artunmasked_client.protocol import HEAT_MAPS, IMAGE, SHORTLIST, SOURCE, UPLOADER
+from artunmasked_client.uploads import check_shortlist, check_size
 
 _MAX_TEXT_BYTES = 2**16
 _LARGE_BYTES = 8 * 2**20
@@ -44,18 +43,22 @@ class IntakeModel(Model):
                 shared_memory.release(shared_memory.own_region(), data)
         check_size(len(data))
         source, uploader = _text(request, SOURCE), _text(request, UPLOADER)
+        shortlist = _texts(request, SHORTLIST)
+        check_shortlist(shortlist)
         if self._backlog.is_full():
             raise BusyError("the server is overloaded: try again later, or send fewer uploads at once")
         upload = prepare(data, self._geometry)
         heat_maps = HEAT_MAPS in request and bool(request[HEAT_MAPS].item())
-        parcel = pack(Parcel(source=source, uploader=uploader, upload=upload, heat_maps=heat_maps))
+        parcel = pack(Parcel(source=source, uploader=uploader, upload=upload, heat_maps=heat_maps, shortlist=shortlist))
         return {"parcel": parcel[np.newaxis], "square": upload.square[np.newaxis], "tile": upload.tiles[:1]}
 
 
 def _text(request: Tensors, name: str) -> bytes | None:
-    if name not in request:
-        return None
-    text: bytes = request[name].item()
-    if len(text) > _MAX_TEXT_BYTES:
+    return next(iter(_texts(request, name)), None)
+
+
+def _texts(request: Tensors, name: str) -> list[bytes]:
+    texts: list[bytes] = request[name].ravel().tolist() if name in request else []
+    if sum(map(len, texts)) > _MAX_TEXT_BYTES:
         raise RequestError(f"{name} is longer than {_MAX_TEXT_BYTES} bytes")
-    return text
+    return texts

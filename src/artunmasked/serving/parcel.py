@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from artunmasked.bundle import Geometry
 from artunmasked.intake.prepare import Prepared
 from artunmasked.intake.views import OVERVIEW_AREA, OVERVIEW_MAX_SIDE
-from artunmasked.serving.errors import RequestError
+from artunmasked_client import RequestError
 
 
 class Parcel(msgspec.Struct, frozen=True, kw_only=True):
@@ -23,6 +23,7 @@ class Parcel(msgspec.Struct, frozen=True, kw_only=True):
     uploader: bytes | None
     upload: Prepared
     heat_maps: bool = False
+    shortlist: list[bytes] = []
 
 
 def pack(parcel: Parcel) -> NDArray[np.uint8]:

@@ -1,14 +1,17 @@
 """A network that is another model of the same Triton server, called through business logic scripting."""
 
 import math
+from collections.abc import Mapping
 
 import numpy as np
 import triton_python_backend_utils as triton
 
 from artunmasked.arrays import Tensors
-from artunmasked.bundle import NetworkSpec
+from artunmasked.bundle import Bundle, NetworkSpec
+from artunmasked.runtime.network import Networks
 from artunmasked.serving import batches
 from artunmasked.serving.backend import arrays_of, tensors_of
+from artunmasked.serving.settings import batch_parameter
 from artunmasked_client import ArtUnmaskedError
 
 
@@ -33,3 +36,9 @@ class RemoteNetwork:
         if response.has_error():
             raise ArtUnmaskedError(f"the call to {self._name} failed: {response.error().message()}")
         return arrays_of(response.output_tensors())
+
+
+def remote_networks(bundle: Bundle, parameters: Mapping[str, str]) -> Networks:
+    """Return all of a bundle's networks, for a model with these parameters to call."""
+    specs = bundle.manifest.networks
+    return {name: RemoteNetwork(name, spec, int(parameters[batch_parameter(name)])) for name, spec in specs.items()}

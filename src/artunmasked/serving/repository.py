@@ -1,6 +1,7 @@
 """Complete the packaged model repository for one bundle on one machine."""
 
 import importlib.resources
+import itertools
 import shutil
 from pathlib import Path
 
@@ -12,11 +13,12 @@ from tritonclient.utils import np_to_triton_dtype
 from artunmasked.bundle import Manifest
 from artunmasked.runtime.rows import usable_cores
 from artunmasked.serving.settings import Settings, batch_parameter
-from artunmasked_client.protocol import MODEL
+from artunmasked_client.protocol import ATTRIBUTE_MODEL
 
 _CONFIG = "config.pbtxt"
 # A network spreads its batch over every core, but these steps use one core an instance.
 _SINGLE_THREADED = ("intake", "decide")
+_CALL_NETWORKS = ("decide", ATTRIBUTE_MODEL)
 _CORES_AN_INSTANCE = 4
 _MOST_INSTANCES = 4
 
@@ -36,10 +38,10 @@ def write_repository(folder: Path, manifest: Manifest, settings: Settings) -> No
     instances = min(max(1, usable_cores() // _CORES_AN_INSTANCE), _MOST_INSTANCES)
     for name in _SINGLE_THREADED:
         configs[name].instance_group[0].count = instances
-    for name in manifest.networks:
-        configs["decide"].parameters[batch_parameter(name)].string_value = str(configs[name].max_batch_size)
+    for caller, name in itertools.product(_CALL_NETWORKS, manifest.networks):
+        configs[caller].parameters[batch_parameter(name)].string_value = str(configs[name].max_batch_size)
     for name, config in configs.items():
-        if name != MODEL:
+        if config.platform != "ensemble":
             for key, value in settings.to_parameters().items():
                 config.parameters[key].string_value = value
         (folder / name / _CONFIG).write_text(text_format.MessageToString(config))
@@ -59,9 +61,9 @@ def _declare_networks(configs: dict[str, ModelConfig], manifest: Manifest) -> No
 
 
 def _size_steps(configs: dict[str, ModelConfig]) -> None:
-    """Give each tensor that has no size the size of the other end of its connection in the ensemble."""
+    """Give each tensor that has no size the size of the other end of its connection in an ensemble."""
     ends = []
-    for step in configs[MODEL].ensemble_scheduling.step:
+    for step in (step for config in configs.values() for step in config.ensemble_scheduling.step):
         config = configs[step.model_name]
         for tensors, wiring in ((config.input, step.input_map), (config.output, step.output_map)):
             ends += [(wiring[tensor.name], tensor) for tensor in tensors if tensor.name in wiring]

@@ -34,5 +34,5 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def batch_parameter(network: str) -> str:
-    """Name the parameter that tells decide a network's `max_batch_size`."""
+    """Name the parameter that tells a calling model a network's `max_batch_size`."""
     return f"{network}_max_batch_size"

@@ -1,0 +1,1 @@
+"""Whose style a set of images is in: TagMatch beside a classifier, with the reasons."""

@@ -1,0 +1,67 @@
+"""Compare a set with every artist, by the nearest mean and by TagMatch, and weigh the two."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from artunmasked.attribution.profiles import Profile
+from artunmasked.attribution.recipe import Weights
+from artunmasked.matching.projections import unit
+from artunmasked_sparse_ops import NONE, Ranking, Rule, assemble, explain_artists, top_artists
+from artunmasked_sparse_ops.arrays import Doubles, Integers
+
+SHORTLIST = 10
+# What all of a gallery's artists share, such as a medium, tells none of them apart, so their mean is taken out. The
+# space's own origin counts as this many more artists: otherwise two artists would always be opposites.
+_PRIOR_ARTISTS = 10
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """One set against each artist."""
+
+    images: int
+    works: Integers
+    cosines: Doubles
+    closeness: Doubles  # by TagMatch: 1 at best, and 0 at worst or for an artist who is on neither shortlist
+
+    def log_odds(self, weights: Weights) -> Doubles:
+        """Return each artist's odds against nobody's, if half of all sets are by someone in the gallery."""
+        size = np.sqrt(self.images / (self.images + weights.half_size) * self.works / (self.works + weights.half_size))
+        ratios = weights.cosine * self.cosines + weights.tags * self.closeness + weights.size * size + weights.offset
+        return np.asarray(ratios - np.log(len(ratios)))
+
+
+def probabilities(log_odds: Doubles) -> Doubles:
+    """Return the probability that the set is by each artist. What they leave is that of nobody."""
+    return np.asarray(np.exp(log_odds - np.logaddexp.reduce(log_odds, initial=0)))
+
+
+class Ranker:
+    """One or more artists' profiles, joined. An artist's number is their place among them."""
+
+    def __init__(self, artists: Sequence[Profile], rule: Rule) -> None:
+        self._rule = rule
+        self._works = np.array([artist.images for artist in artists])
+        means = np.stack([artist.mean for artist in artists])
+        self._centre = means.sum(axis=0) / (len(artists) + _PRIOR_ARTISTS)
+        self._directions = unit(means - self._centre)
+        self._tags = assemble([artist.tags for artist in artists])
+        self._attributes = assemble([artist.attributes for artist in artists])
+
+    def compare(self, images: Profile) -> Comparison:
+        """Give every artist a cosine, and those whom either method favours their TagMatch score."""
+        cosines = self._directions @ unit(images.mean - self._centre)
+        by_tags = top_artists(self._tags, [images.tags], self._rule, top=SHORTLIST).artists[0]
+        favoured = np.union1d(by_tags[by_tags != NONE], np.argsort(-cosines, kind="stable")[: 2 * SHORTLIST])
+        scores = self.shared_tags(images, favoured).scores[0]
+        closeness = np.zeros(len(cosines))
+        closeness[favoured] = np.maximum(0, 1 - scores / self._rule.worst(len(cosines)))
+        return Comparison(images.images, self._works, cosines.astype(np.float64), closeness)
+
+    def shared_tags(self, images: Profile, artists: Integers) -> Ranking:
+        return explain_artists(self._tags, [images.tags], self._rule, artists[None])
+
+    def shared_attributes(self, images: Profile, artists: Integers) -> Ranking:
+        return explain_artists(self._attributes, [images.attributes], Rule(), artists[None])

@@ -1,0 +1,38 @@
+"""A bundle's settings for attribution."""
+
+from typing import Literal
+
+import msgspec
+
+from artunmasked.bundle import Bundle
+from artunmasked_sparse_ops import Rule
+
+RECIPE = "attribution.json"
+
+SourceName = Literal["learned"]
+
+
+class Weights(msgspec.Struct, frozen=True, kw_only=True):
+    """The log-likelihood ratio that a set is by an artist: `cosine`, `tags` and `size` weigh three terms."""
+
+    cosine: float  # of the set's mean style and the artist's
+    tags: float  # how far TagMatch's score is below the worst, from 0 to 1
+    size: float  # means of many works are less noisy, so the same cosine says less
+    half_size: float  # the number of works whose mean is half noise
+    offset: float
+
+
+class Recipe(msgspec.Struct, frozen=True, kw_only=True):
+    """The contents of `RECIPE`."""
+
+    concepts: SourceName
+    rule: Rule
+    longest: int  # 3 for the paper's pairs and triples
+    relaxed: bool  # whether a composition needs fewer than the paper's three works where there are few
+    weights: Weights
+    in_gallery_from: float  # the probability from which a set is said to be by someone in the gallery
+
+    @classmethod
+    def of(cls, bundle: Bundle) -> "Recipe":
+        """Read a bundle's recipe."""
+        return msgspec.json.decode(bundle.read(RECIPE), type=cls)
