@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -11,6 +10,7 @@ from PIL import Image
 
 from artunmasked.evaluation import edits
 from artunmasked.evaluation.labels import Class, Label, Origin
+from artunmasked.file_names import slug
 from artunmasked.intake import views
 from artunmasked.intake.decode import decode
 
@@ -79,7 +79,7 @@ class Derivation:
     @property
     def path(self) -> str:
         """A relative path that is the work's alone, and safe on any system whatever its id holds."""
-        return f"{_slug(self.recipe.group)}/{_slug(self.work)}-{seed_for(self.work):016x}-{self.number}.jpg"
+        return f"{slug(self.recipe.group)}/{slug(self.work)}-{seed_for(self.work):016x}-{self.number}.jpg"
 
     def make(self, picture: Picture, seed: int) -> bytes:
         return self.recipe.make(picture, seed_for(seed, self.work, self.recipe.group, self.number))
@@ -87,7 +87,3 @@ class Derivation:
 
 def _is_blank(picture: Picture) -> bool:
     return views.is_blank(views.overview(np.asarray(picture)))
-
-
-def _slug(name: str) -> str:
-    return re.sub("[^a-z0-9]+", "-", name.lower())[-60:].strip("-") or "work"
