@@ -43,6 +43,11 @@ def export_graph(network: nn.Module, example: dict[str, Tensor], outputs: list[s
 
 
 def tensor_specs(path: Path) -> tuple[dict[str, TensorSpec], dict[str, TensorSpec]]:
+    """Return the inputs and outputs of the graph in a file."""
+    return tensor_specs_of(onnx.load(path).graph)
+
+
+def tensor_specs_of(graph: onnx.GraphProto) -> tuple[dict[str, TensorSpec], dict[str, TensorSpec]]:
     """Return a graph's inputs and outputs."""
 
     def specs(values: Iterable[onnx.ValueInfoProto]) -> dict[str, TensorSpec]:
@@ -54,5 +59,4 @@ def tensor_specs(path: Path) -> tuple[dict[str, TensorSpec], dict[str, TensorSpe
             for value in values
         }
 
-    graph = onnx.load(path).graph
     return specs(graph.input), specs(graph.output)

@@ -30,7 +30,7 @@ class Decider:
         self._gallery = gallery
         self._matcher = None
         if gallery is not None:
-            self._matcher = Matcher(gallery, WorkEncoder(bundle, networks[EMBEDDER]), policy.matching)
+            self._matcher = Matcher(gallery, WorkEncoder(bundle, networks[EMBEDDER], gallery.device), policy.matching)
 
     def decide(self, cases: Sequence[Case]) -> list[Result]:
         """Return a result for each case."""

@@ -12,6 +12,7 @@ from artunmasked.bundle import Bundle
 from artunmasked.case import Case
 from artunmasked.decision import Decider
 from artunmasked.default_bundle import find_bundle
+from artunmasked.devices import Device, check_device
 from artunmasked.gallery import Gallery
 from artunmasked.intake.prepare import prepare
 from artunmasked.matching.encoder import WorkEncoder
@@ -27,16 +28,20 @@ from artunmasked_client.uploads import MAX_BYTES, Image, as_upload
 from artunmasked_client.window import Outcome, Window, in_order
 
 
-def load_encoder(bundle: Bundle | Path | str | None = None, *, engine: str = "auto") -> WorkEncoder:
+def load_encoder(
+    bundle: Bundle | Path | str | None = None, *, engine: str = "auto", device: Device = "cpu"
+) -> WorkEncoder:
     """Return the encoder that indexes works for a bundle."""
+    check_device(device)
     bundle = find_bundle(bundle)
-    return WorkEncoder(bundle, load_network(bundle, EMBEDDER, choose_engines(bundle, engine)[EMBEDDER]))
+    return WorkEncoder(bundle, load_network(bundle, EMBEDDER, choose_engines(bundle, engine, device)[EMBEDDER]))
 
 
 class Screener:
     """Screens uploads against a gallery, or without one for AI generation alone. Safe to share between threads.
 
-    `policy` is a policy file, or the thresholds themselves. By default they are the bundle's.
+    `policy` is a policy file, or the thresholds themselves. By default they are the bundle's. With the device `cuda`,
+    the networks, the search and the kernels run on a GPU, or `DeviceError` is raised.
     """
 
     def __init__(
@@ -46,13 +51,15 @@ class Screener:
         *,
         policy: Policy | Path | str | None = None,
         engine: str = "auto",
+        device: Device = "cpu",
     ) -> None:
+        check_device(device)  # first, since the bundle may take minutes to build
         self.bundle = find_bundle(bundle)
         self.policy = policy_in_force(policy, self.bundle)
         self._gallery = None
         if gallery is not None:
-            self._gallery = Gallery.open(Path(gallery), fingerprint=self.bundle.manifest.fingerprint)
-        self.engines = choose_engines(self.bundle, engine)
+            self._gallery = Gallery.open(Path(gallery), fingerprint=self.bundle.manifest.fingerprint, device=device)
+        self.engines = choose_engines(self.bundle, engine, device)
         self._networks = load_networks(self.bundle, self.engines)
         self._decider = Decider(self.bundle, self._networks, self._gallery, self.policy)
         self._helpers = ThreadPoolExecutor(usable_cores(), thread_name_prefix="embed")

@@ -7,6 +7,7 @@ import numpy as np
 
 from artunmasked.attribution.profiles import Profile
 from artunmasked.attribution.recipe import Weights
+from artunmasked.devices import Device, to_device, to_host
 from artunmasked.matching.projections import unit
 from artunmasked_sparse_ops import NONE, Ranking, Rule, assemble, explain_artists, top_artists
 from artunmasked_sparse_ops.arrays import Doubles, Integers
@@ -41,19 +42,21 @@ def probabilities(log_odds: Doubles) -> Doubles:
 class Ranker:
     """One or more artists' profiles, joined. An artist's number is their place among them."""
 
-    def __init__(self, artists: Sequence[Profile], rule: Rule) -> None:
+    def __init__(self, artists: Sequence[Profile], rule: Rule, device: Device = "cpu") -> None:
         self._rule = rule
         self._works = np.array([artist.images for artist in artists])
         means = np.stack([artist.mean for artist in artists])
         self._centre = means.sum(axis=0) / (len(artists) + _PRIOR_ARTISTS)
         self._directions = unit(means - self._centre)
-        self._tags = assemble([artist.tags for artist in artists])
-        self._attributes = assemble([artist.attributes for artist in artists])
+        self._tags = assemble([artist.tags for artist in artists]).to(lambda array: to_device(array, device))
+        self._attributes = assemble([artist.attributes for artist in artists]).to(
+            lambda array: to_device(array, device)
+        )
 
     def compare(self, images: Profile) -> Comparison:
         """Give every artist a cosine, and those whom either method favours their TagMatch score."""
         cosines = self._directions @ unit(images.mean - self._centre)
-        by_tags = top_artists(self._tags, [images.tags], self._rule, top=SHORTLIST).artists[0]
+        by_tags = to_host(top_artists(self._tags, [images.tags], self._rule, top=SHORTLIST).artists)[0]
         favoured = np.union1d(by_tags[by_tags != NONE], np.argsort(-cosines, kind="stable")[: 2 * SHORTLIST])
         scores = self.shared_tags(images, favoured).scores[0]
         closeness = np.zeros(len(cosines))
@@ -61,7 +64,11 @@ class Ranker:
         return Comparison(images.images, self._works, cosines.astype(np.float64), closeness)
 
     def shared_tags(self, images: Profile, artists: Integers) -> Ranking:
-        return explain_artists(self._tags, [images.tags], self._rule, artists[None])
+        return _on_host(explain_artists(self._tags, [images.tags], self._rule, artists[None]))
 
     def shared_attributes(self, images: Profile, artists: Integers) -> Ranking:
-        return explain_artists(self._attributes, [images.attributes], Rule(), artists[None])
+        return _on_host(explain_artists(self._attributes, [images.attributes], Rule(), artists[None]))
+
+
+def _on_host(ranking: Ranking) -> Ranking:
+    return Ranking._make(map(to_host, ranking))

@@ -10,6 +10,7 @@ from artunmasked.attribution.profiles import Profile, artist_profile
 from artunmasked.attribution.ranking import Ranker
 from artunmasked.attribution.recipe import Recipe
 from artunmasked.attribution.styles import StyleEncoder
+from artunmasked.devices import Device
 from artunmasked.gallery import Gallery
 from artunmasked.gallery.database import State
 from artunmasked_sparse_ops.arrays import Integers
@@ -34,10 +35,11 @@ class Snapshot:
     state: State
     artists: list[Artist]
     recipe: Recipe
+    device: Device
 
     @cached_property
     def ranker(self) -> Ranker:
-        return Ranker([artist.profile for artist in self.artists], self.recipe.rule)
+        return Ranker([artist.profile for artist in self.artists], self.recipe.rule, self.device)
 
 
 class Roster:
@@ -63,7 +65,8 @@ class Roster:
                 artists.pop(name, None)
                 if styles := self._gallery.styles(name, changes.state.revision):
                     artists[name] = self._count(name, styles)
-            self._snapshot = Snapshot(changes.state, [artists[name] for name in sorted(artists)], self._recipe)
+            in_order = [artists[name] for name in sorted(artists)]
+            self._snapshot = Snapshot(changes.state, in_order, self._recipe, self._gallery.device)
             return self._snapshot
 
     def _count(self, name: str, by_key: dict[int, bytes]) -> Artist:

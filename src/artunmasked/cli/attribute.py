@@ -12,7 +12,7 @@ from artunmasked.cli.attribution_table import show_attribution
 from artunmasked.cli.backend import Backend
 from artunmasked.cli.errors import SOME_FAILED, UsageError
 from artunmasked.cli.inputs import Inputs
-from artunmasked.cli.options import BundleOption, PathsArgument
+from artunmasked.cli.options import BundleOption, DeviceOption, PathsArgument
 from artunmasked_client import Upload
 from artunmasked_client.portfolio import check_count
 
@@ -27,11 +27,12 @@ def attribute(
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one line of JSON, in place of the table.")] = False,
     bundle: BundleOption = None,
+    device: DeviceOption = "cpu",
 ) -> None:
     """Say whose style a set of images is in, and why. All the files count as one portfolio."""
     if gallery is None and server is None:
         raise UsageError("there are no artists to attribute to: give --gallery or --server")
-    backend = Backend(gallery=gallery, server=server, bundle=bundle)
+    backend = Backend(gallery=gallery, server=server, bundle=bundle, device=device)
     inputs = Inputs(paths, None, ours=[gallery, bundle])
     total = inputs.survey()
     check_count(total)

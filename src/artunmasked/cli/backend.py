@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from artunmasked.cli import terminal
 from artunmasked.cli.errors import UsageError
+from artunmasked.devices import Device
 
 if TYPE_CHECKING:
     from artunmasked import Screener
@@ -20,12 +21,18 @@ class Backend:
     server: str | None = None
     bundle: Path | None = None
     policy: Path | None = None
+    device: Device = "cpu"
+    engine: str = "auto"
 
     def __post_init__(self) -> None:
         if self.server is not None and self.gallery is not None:
             raise UsageError("give --gallery or --server, not both: a server uses the gallery that it was started with")
         if self.server is not None and self.policy is not None:
             raise UsageError("a server uses the policy that it was started with: give --policy to `artunmasked serve`")
+        if self.server is not None and (self.device, self.engine) != ("cpu", "auto"):
+            raise UsageError(
+                "a server computes as it was started to: give --device and --engine to `artunmasked serve`"
+            )
 
     def open(self) -> "Screener | Client":
         """Return a context manager with `screen`, `screen_many` and `attribute`."""
@@ -43,4 +50,4 @@ class Backend:
 
         from artunmasked import Screener
 
-        return Screener(self.gallery, self.bundle, policy=self.policy)
+        return Screener(self.gallery, self.bundle, policy=self.policy, engine=self.engine, device=self.device)

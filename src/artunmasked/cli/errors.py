@@ -9,6 +9,7 @@ _EXTRAS = {
     "cpu": "c2pa cv2 faiss filelock matplotlib onnxruntime openvino PIL pillow_heif platformdirs pyvips scipy "
     "sqlalchemy threadpoolctl",
     "export": "huggingface_hub onnx onnxscript safetensors sklearn torch",
+    "tensorrt": "tensorrt",
     "server": "psutil pytriton",
 }
 

@@ -12,7 +12,7 @@ from artunmasked.cli.backend import Backend
 from artunmasked.cli.errors import SOME_FAILED
 from artunmasked.cli.inputs import Inputs
 from artunmasked.cli.labels_file import LabelsFile
-from artunmasked.cli.options import BundleOption, GalleryOption, PolicyOption, ServerOption
+from artunmasked.cli.options import BundleOption, DeviceOption, GalleryOption, PolicyOption, ServerOption
 from artunmasked_client import Result
 
 if TYPE_CHECKING:
@@ -34,9 +34,10 @@ def evaluate(
     as_json: Annotated[bool, typer.Option("--json", help="Print the report as JSON, in place of the tables.")] = False,
     policy: PolicyOption = None,
     bundle: BundleOption = None,
+    device: DeviceOption = "cpu",
 ) -> None:
     """Screen labelled images, and report how often the answers were right, by class and by group."""
-    backend = Backend(gallery=gallery, server=server, bundle=bundle, policy=policy)
+    backend = Backend(gallery=gallery, server=server, bundle=bundle, policy=policy, device=device)
     listed = LabelsFile(labels)
     inputs = Inputs(None, listed.manifest, ours=[])
     inputs.require_any()

@@ -7,7 +7,8 @@ import typer
 
 from artunmasked.cli import terminal
 from artunmasked.cli.errors import SOME_FAILED
-from artunmasked.cli.options import BundleOption, GalleryArgument, JsonOption
+from artunmasked.cli.options import BundleOption, DeviceOption, GalleryArgument, JsonOption
+from artunmasked.devices import Device
 
 if TYPE_CHECKING:
     from artunmasked.gallery import Encoder, Gallery
@@ -15,12 +16,11 @@ if TYPE_CHECKING:
 app = typer.Typer(no_args_is_help=True, help="Look after a gallery.")
 
 
-def encoder_of(bundle: Path | None) -> "Encoder":
+def encoder_of(bundle: Path | None, device: Device) -> "Encoder":
     """Load the encoder of the bundle that was asked for, or of the default one."""
     from artunmasked import load_encoder
-    from artunmasked.default_bundle import find_bundle
 
-    return load_encoder(find_bundle(bundle))
+    return load_encoder(bundle, device=device)
 
 
 def _open(folder: Path) -> "Gallery":
@@ -73,12 +73,12 @@ def check(gallery: GalleryArgument) -> None:
 
 
 @app.command()
-def rebuild(gallery: GalleryArgument, bundle: BundleOption = None) -> None:
+def rebuild(gallery: GalleryArgument, bundle: BundleOption = None, device: DeviceOption = "cpu") -> None:
     """Describe every work again, for a new bundle or to mend damage. The original files are not needed."""
     from artunmasked.gallery import rebuild as describe_again
 
     with _open(gallery) as opened:
-        encoder = encoder_of(bundle)
+        encoder = encoder_of(bundle, device)
         with terminal.progress("Rebuilding", opened.count()) as advance:
             describe_again(opened, encoder, advance=advance)
         terminal.note(f"Rebuilt {terminal.counted(opened.count(), 'work')} for the encoder {encoder.fingerprint}.")

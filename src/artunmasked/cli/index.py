@@ -8,8 +8,9 @@ import typer
 from artunmasked.cli import terminal
 from artunmasked.cli.errors import SOME_FAILED
 from artunmasked.cli.gallery import encoder_of
-from artunmasked.cli.options import BundleOption, GalleryArgument, PathsArgument
+from artunmasked.cli.options import BundleOption, DeviceOption, GalleryArgument, PathsArgument
 from artunmasked.cli.works import ArtistOption, Works, WorksManifestOption
+from artunmasked.devices import check_device
 
 
 def index(
@@ -21,15 +22,17 @@ def index(
         bool, typer.Option("--replace", help="Replace a stored work that has the same id but another image or artist.")
     ] = False,
     bundle: BundleOption = None,
+    device: DeviceOption = "cpu",
 ) -> None:
     """Add reference works to a gallery, making it if need be. Works that it already has are left alone."""
     works = Works(paths, artist, manifest, ours=[gallery, bundle])
+    check_device(device)  # before a gallery is made
 
     from artunmasked.gallery import Gallery, index_works
 
     statuses: Counter[str] = Counter()
     with Gallery.open(gallery, create=True) as opened:
-        encoder = encoder_of(bundle)
+        encoder = encoder_of(bundle, device)
         with terminal.progress("Indexing", works.total) as advance:
             for outcome in index_works(opened, encoder, works, replace=replace):
                 if outcome.status != "unchanged":

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from artunmasked.devices import Device
+
 BundleOption = Annotated[
     Path | None,
     typer.Option(
@@ -17,6 +19,12 @@ BundleOption = Annotated[
 PolicyOption = Annotated[
     Path | None,
     typer.Option("--policy", metavar="FILE", help="Thresholds from `calibrate`, in place of the bundle's own."),
+]
+DeviceOption = Annotated[
+    Device, typer.Option("--device", help="Where to compute. If cuda cannot be used, that is an error.")
+]
+EngineOption = Annotated[
+    str, typer.Option("--engine", metavar="NAME", help="What runs the networks. `auto` chooses for this device.")
 ]
 ServerOption = Annotated[
     str | None, typer.Option("--server", metavar="HOST:PORT", help="Screen on a server, with its gallery and models.")

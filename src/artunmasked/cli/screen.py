@@ -13,7 +13,16 @@ from artunmasked.cli.backend import Backend
 from artunmasked.cli.errors import SOME_FAILED, UsageError
 from artunmasked.cli.inputs import Inputs
 from artunmasked.cli.manifest import Manifest
-from artunmasked.cli.options import BundleOption, GalleryOption, JsonOption, PathsArgument, PolicyOption, ServerOption
+from artunmasked.cli.options import (
+    BundleOption,
+    DeviceOption,
+    EngineOption,
+    GalleryOption,
+    JsonOption,
+    PathsArgument,
+    PolicyOption,
+    ServerOption,
+)
 from artunmasked.cli.portfolios import find_shortlists
 from artunmasked.cli.results_file import ResultsFile
 from artunmasked.cli.results_table import ResultsTable
@@ -41,9 +50,11 @@ def screen(
     ] = False,
     bundle: BundleOption = None,
     policy: PolicyOption = None,
+    device: DeviceOption = "cpu",
+    engine: EngineOption = "auto",
 ) -> None:
     """Say of each image whether it was generated, and whether it copies or imitates a work in a gallery."""
-    backend = Backend(gallery=gallery, server=server, bundle=bundle, policy=policy)
+    backend = Backend(gallery=gallery, server=server, bundle=bundle, policy=policy, device=device, engine=engine)
     if portfolio and gallery is None and server is None:
         raise UsageError("--portfolio needs artists to attribute to: give --gallery or --server")
     inputs = Inputs(paths, Manifest(manifest, "uploader") if manifest else None, ours=[gallery, out, bundle, policy])

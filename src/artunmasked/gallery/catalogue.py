@@ -3,12 +3,13 @@
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import sqlalchemy as sa
 
 from artunmasked.arrays import Floats
+from artunmasked.devices import Device
 from artunmasked.gallery import schema
 from artunmasked.gallery.changes import check_continues, removed_since
 from artunmasked.gallery.database import Database, State
@@ -16,6 +17,9 @@ from artunmasked.gallery.entries import NO_ENTRIES, Entries
 from artunmasked.gallery.errors import GalleryError
 from artunmasked.gallery.schema import vectors, works
 from artunmasked.gallery.vectors import VectorIndex
+
+if TYPE_CHECKING:
+    from artunmasked.gallery.gpu_vectors import GpuIndex
 
 _WORKS_A_READ = 4200
 _SPARE = 8  # more works than were asked for are read, since compressed vectors can put near ties in the wrong order
@@ -39,7 +43,7 @@ class _Snapshot:
 
     state: State
     last: int
-    index: VectorIndex
+    index: "VectorIndex | GpuIndex"
 
     @property
     def complete(self) -> bool:
@@ -49,10 +53,14 @@ class _Snapshot:
 class Catalogue:
     """Every work's vector; names stay in the database. Nothing is loaded until it is first needed."""
 
-    def __init__(self, database: Database, fingerprint: str | None, exact_up_to: int) -> None:
+    def __init__(self, database: Database, fingerprint: str | None, exact_up_to: int, device: Device) -> None:
         self._database = database
         self._fingerprint = fingerprint
-        self._empty = VectorIndex(exact_up_to)
+        self._empty: VectorIndex | GpuIndex = VectorIndex(exact_up_to)
+        if device == "cuda":
+            from artunmasked.gallery import gpu_vectors
+
+            self._empty = gpu_vectors.GpuIndex()
         self._updating = threading.Lock()
         self._snapshot: _Snapshot | None = None
 

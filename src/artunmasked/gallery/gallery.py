@@ -9,6 +9,7 @@ import numpy as np
 import sqlalchemy as sa
 
 from artunmasked.arrays import Floats, Pixels
+from artunmasked.devices import Device
 from artunmasked.gallery import records, renditions, schema
 from artunmasked.gallery.catalogue import Candidate, Catalogue
 from artunmasked.gallery.changes import Changes, check_continues, gained_since, removed_since
@@ -24,10 +25,11 @@ _IDS_IN_A_MESSAGE = 10
 class Gallery:
     """An opened gallery. Threads may share it, and other processes may change it meanwhile."""
 
-    def __init__(self, database: Database, fingerprint: str | None, exact_up_to: int) -> None:
+    def __init__(self, database: Database, fingerprint: str | None, exact_up_to: int, device: Device) -> None:
         self.database = database
+        self.device = device
         self._fingerprint = fingerprint
-        self._catalogue = Catalogue(database, fingerprint, exact_up_to)
+        self._catalogue = Catalogue(database, fingerprint, exact_up_to, device)
 
     @classmethod
     def open(
@@ -37,15 +39,17 @@ class Gallery:
         fingerprint: str | None = None,
         create: bool = False,
         exact_up_to: int = EXACT_UP_TO,
+        device: Device = "cpu",
     ) -> "Gallery":
         """Open a gallery's folder. Given a `fingerprint`, refuse one that is for another encoder, now or later.
 
-        With more works than `exact_up_to`, searches are approximate.
+        With more works than `exact_up_to`, searches on the CPU are approximate. `device` is where the gallery is
+        searched, and where its works and artists are compared with uploads.
         """
         database = Database(Path(path), create=create)
         with database.reading() as connection:
             database.state(connection, fingerprint)
-        return cls(database, fingerprint, exact_up_to)
+        return cls(database, fingerprint, exact_up_to, device)
 
     def close(self) -> None:
         self._catalogue.clear()

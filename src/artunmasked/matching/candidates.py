@@ -52,8 +52,9 @@ def find_prospects(
     others = [candidate.similarity for candidate in nearest if not candidate.own]
     crowd = max([policy.chance_similarity, *others[max(1, policy.candidates - 1) :]])
     references = np.stack([encoder.read_sketch(sketches[candidate.key]) for candidate in present])
+    layouts = find_layouts(view.tokens, references, encoder.device)
     prospects = [
         Prospect(work, tokens, layout, max(0.0, work.similarity - crowd))
-        for work, tokens, layout in zip(present, references, find_layouts(view.tokens, references), strict=True)
+        for work, tokens, layout in zip(present, references, layouts, strict=True)
     ]
     return sorted(prospects, key=lambda prospect: -prospect.promise)

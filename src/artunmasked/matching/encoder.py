@@ -10,6 +10,7 @@ from artunmasked.arrays import Floats, Pixels, Tensors
 from artunmasked.attribution.concepts import Seen
 from artunmasked.attribution.styles import StyleEncoder
 from artunmasked.bundle import Bundle
+from artunmasked.devices import Device
 from artunmasked.gallery.descriptions import Description
 from artunmasked.intake import views
 from artunmasked.matching.projections import PROJECTIONS, Projections, unit
@@ -26,9 +27,10 @@ class View:
 
 
 class WorkEncoder:
-    """A bundle's embedder and projections."""
+    """A bundle's embedder and projections. `device` is where its tokens are compared."""
 
-    def __init__(self, bundle: Bundle, embedder: Network) -> None:
+    def __init__(self, bundle: Bundle, embedder: Network, device: Device = "cpu") -> None:
+        self.device = device
         self.fingerprint = bundle.manifest.fingerprint
         self.projections = Projections.from_bytes(bundle.read(PROJECTIONS))
         self._side = bundle.manifest.geometry.square

@@ -13,6 +13,7 @@ import cv2
 import numpy as np
 
 from artunmasked.arrays import Floats, Transform
+from artunmasked.devices import Device, to_device, to_host
 from artunmasked.matching.geometry import cell_centres
 from artunmasked_sparse_ops import soft_mutual_matches
 
@@ -53,10 +54,10 @@ def _axis_maps(grid: int) -> tuple[Floats, Floats, Floats]:
     return np.array(lines, np.float32), weights.reshape(len(lines), -1).astype(np.float32), allowed.astype(np.float32)
 
 
-def find_layouts(upload: Floats, references: Floats) -> list[Layout]:
+def find_layouts(upload: Floats, references: Floats, device: Device = "cpu") -> list[Layout]:
     """Return the best layout of [patches, width] tokens on each of [references, patches, width]."""
     layouts = []
-    for matches in soft_mutual_matches(upload[None], references, TEMPERATURE):
+    for matches in to_host(soft_mutual_matches(to_device(upload[None], device), references, TEMPERATURE)):
         square = _along_the_axes(matches)
         slanted = _by_consensus(matches)
         layouts.append(slanted if slanted and slanted.support > square.support else square)

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from artunmasked.arrays import Floats
+from artunmasked.devices import to_device, to_host
 from artunmasked.matching.agreement import by_cell
 from artunmasked.matching.encoder import WorkEncoder
 from artunmasked.matching.layout import TEMPERATURE
 from artunmasked.matching.overlay import Overlay
 from artunmasked_client.results import HeatMap, PatchCosines
-from artunmasked_sparse_ops import aligned_cosines, soft_mutual_matches
+from artunmasked_sparse_ops import CosineSummary, aligned_cosines, soft_mutual_matches
 
 
 @dataclass(frozen=True)
@@ -30,14 +31,15 @@ def compare_patches(pair: Overlay, encoder: WorkEncoder) -> PatchEvidence:
     hidden = np.where(pair.shared[..., None], 0, 128).astype(np.uint8)
     upload, reference = encoder.look([np.where(hidden, hidden, image) for image in (pair.upload, pair.reference)])
     covered = by_cell(pair.shared.astype(np.float32), math.isqrt(len(upload.tokens))) >= 0.5
-    return compare_tokens(upload.tokens, reference.tokens, covered.astype(np.float32), pair.box)
+    ours, theirs = (to_device(view.tokens, encoder.device) for view in (upload, reference))
+    return compare_tokens(ours, theirs, covered.astype(np.float32), pair.box)
 
 
 def compare_tokens(upload: Floats, reference: Floats, covered: Floats, box: tuple[float, ...]) -> PatchEvidence:
-    """Compare [patches, width] tokens where the [rows, columns] of `covered` are 1."""
+    """Compare [patches, width] tokens where the [rows, columns] of `covered` are 1, on the tokens' device."""
     weights = covered.reshape(1, -1)
-    summary = aligned_cosines(upload[None], reference[None], weights)
-    firmness = soft_mutual_matches(upload[None], reference[None], TEMPERATURE)[0].diagonal()
+    summary = CosineSummary(*map(to_host, aligned_cosines(upload[None], reference[None], weights)))
+    firmness = to_host(soft_mutual_matches(upload[None], reference[None], TEMPERATURE))[0].diagonal()
     minimum, maximum, mean = (round(float(one[0]), 4) for one in (summary.minimum, summary.maximum, summary.mean))
     rows = [
         [round(float(cosine), 3) if there else None for cosine, there in zip(*row, strict=True)]

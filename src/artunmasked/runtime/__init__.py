@@ -1,1 +1,1 @@
-"""Runs the networks of a bundle on the CPU, at the fastest precision that this machine gets right."""
+"""Runs the networks of a bundle on the CPU or a GPU, at the fastest precision that this machine gets right."""

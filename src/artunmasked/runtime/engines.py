@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 
 from artunmasked.bundle import Bundle, BundleError
+from artunmasked.runtime.gpu_engines import GPU_ENGINES, load_on_gpu
 from artunmasked.runtime.network import NETWORKS, Network, Networks
 
 REFERENCE = "onnxruntime-fp32"
 FULL_PRECISION = "openvino-fp32"
 REDUCED = ("openvino-bf16", "openvino-fp16", "onnxruntime-int8")
-ENGINES = (REFERENCE, FULL_PRECISION, *REDUCED)
+ENGINES = (REFERENCE, FULL_PRECISION, *REDUCED)  # those of the CPU
 
 Engines = Mapping[str, str]  # each network's engine, by the network's name
 
@@ -25,6 +26,8 @@ def can_run(bundle: Bundle, name: str, engine: str) -> bool:
 
 def load_network(bundle: Bundle, name: str, engine: str) -> Network:
     """Load one network, importing only the runtime that it needs."""
+    if engine in GPU_ENGINES:
+        return load_on_gpu(bundle, name, engine)
     if not can_run(bundle, name, engine):
         raise BundleError(f"{name} cannot run as {engine} with this bundle on this CPU: use the engine `auto`")
     runtime, precision = engine.split("-")

@@ -3,14 +3,16 @@
 import contextlib
 import time
 from dataclasses import dataclass
-from importlib.metadata import version
+from importlib.metadata import distributions
 
 import msgspec
 import numpy as np
 
 from artunmasked.bundle import Bundle, BundleError, short_hash
 from artunmasked.cache import cache_folder
+from artunmasked.devices import Device, DeviceError, check_device
 from artunmasked.runtime.engines import ENGINES, FULL_PRECISION, REDUCED, REFERENCE, Engines, can_run, load_network
+from artunmasked.runtime.gpu_engines import GPU_ENGINES, choose_gpu_engines
 from artunmasked.runtime.network import AGGREGATOR, EMBEDDER, NETWORKS, TILE_ENCODER
 from artunmasked.runtime.parity import PROBES, Parity, Probes
 from artunmasked.runtime.rows import usable_cores
@@ -34,8 +36,13 @@ class Trial:
     parity: Parity
 
 
-def choose_engines(bundle: Bundle, requested: str = "auto") -> Engines:
+def choose_engines(bundle: Bundle, requested: str = "auto", device: Device = "cpu") -> Engines:
     """Return each network's engine: the fastest that passes the parity gate here, or the one requested."""
+    check_device(device)
+    if device == "cuda":
+        return choose_gpu_engines(bundle, requested)
+    if requested in GPU_ENGINES:
+        raise DeviceError(f"{requested} runs on a GPU: ask for the device cuda too")
     if requested in (REFERENCE, FULL_PRECISION):
         return dict.fromkeys(NETWORKS, requested)
     if requested not in ("auto", *REDUCED):
@@ -95,4 +102,5 @@ def _machine() -> list[object]:
     """What a choice depends on. A cache folder may be shared by machines with different instruction sets."""
     from artunmasked.runtime import on_openvino
 
-    return [on_openvino.describe_cpu(), usable_cores(), version("openvino"), version("onnxruntime")]
+    runtimes = [each for name in ("openvino", "onnxruntime", "onnxruntime-gpu") for each in distributions(name=name)]
+    return [on_openvino.describe_cpu(), usable_cores(), *(each.version for each in runtimes)]

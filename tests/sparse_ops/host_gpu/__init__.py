@@ -53,6 +53,10 @@ def asarray(values, dtype=None):
     return np.asarray(values, dtype).view(ndarray)
 
 
+def asnumpy(array):
+    return array.get()
+
+
 def empty(shape, dtype):
     """Return garbage, as a GPU's allocator may."""
     return asarray(np.full(shape, 12345, dtype))
@@ -61,7 +65,7 @@ def empty(shape, dtype):
 ascontiguousarray, concatenate, stack, zeros = map(
     _on_device, (np.ascontiguousarray, np.concatenate, np.stack, np.zeros)
 )
-broadcast_to = _on_device(np.broadcast_to)
+argsort, broadcast_to, isin, where = map(_on_device, (np.argsort, np.broadcast_to, np.isin, np.where))
 exp, maximum, minimum, searchsorted, sqrt = map(_on_device, (np.exp, np.maximum, np.minimum, np.searchsorted, np.sqrt))
 
 
