@@ -1,11 +1,16 @@
 """The cascade's logic, on networks whose answers the test chooses."""
 
+import io
+
+import cv2
 import numpy as np
 import pytest
+from PIL import Image
 
 from artunmasked.bundle import Geometry
 from artunmasked.case import Case
 from artunmasked.decision import verdict
+from artunmasked.demo.painter import paint
 from artunmasked.detection.detector import Detector
 from artunmasked.intake.prepare import Prepared
 from artunmasked.policy import DetectionPolicy
@@ -14,14 +19,16 @@ from examples import a_match
 
 POLICY = DetectionPolicy(human_below=0.3, ai_from=0.9, more_tiles_from=0.8, more_tiles_below=0.95)
 NETWORKS = {
-    # A tile's one pixel is its logit plus 10, and an image's logit is the mean of its tiles'.
-    "tile_encoder": lambda batch: {"features": batch["pixels"].reshape(-1, 1) - 10.0},
+    # A tile's first value is its logit plus 10, and an image's logit is the mean of its tiles'.
+    "tile_encoder": lambda batch: {"features": batch["pixels"][:, 0, 0, :1] - 10.0},
     "aggregator": lambda batch: {"logit": batch["features"].sum(axis=1) / batch["mask"].sum(axis=1, keepdims=True)},
 }
+TILE = paint(1)[100:324, 200:424]
 
 
-def case(*logits, side=500, blank=False, provenance=()):
-    tiles = np.array(logits).reshape(-1, 1, 1, 1) + 10
+def case(*logits, side=500, blank=False, provenance=(), tile=TILE):
+    tiles = np.stack([tile] * len(logits))
+    tiles[:, 0, 0, 0] = np.add(logits, 10)
     upload = Prepared(
         sha256="",
         width=900,
@@ -58,6 +65,33 @@ def test_what_cannot_be_judged_is_uncertain_with_the_reason(logit):
     assert (small.label, blank.label) == ("uncertain", "uncertain")
     assert "too small" in small.reason
     assert "blank" in blank.reason
+
+
+def as_jpeg(tile, quality):
+    file = io.BytesIO()
+    Image.fromarray(tile).save(file, "JPEG", quality=quality)
+    return np.asarray(Image.open(file))
+
+
+def noisy(tile, deviation):
+    return np.random.default_rng(0).normal(tile, deviation).clip(0, 255).astype(np.uint8)
+
+
+def enlarged(tile, times):
+    thumbnail = cv2.resize(tile, None, fx=1 / times, fy=1 / times, interpolation=cv2.INTER_AREA)
+    return cv2.resize(thumbnail, tile.shape[:2], interpolation=cv2.INTER_CUBIC)
+
+
+@pytest.mark.parametrize(
+    ("wear", "mild", "ruinous", "cause"),
+    [(as_jpeg, 40, 12, "compressed"), (noisy, 8, 35, "noisy"), (enlarged, 2, 8, "enlarged")],
+)
+def test_ruinous_damage_is_uncertain_with_the_reason_and_ordinary_wear_is_judged(wear, mild, ruinous, cause):
+    worn, ruined = assess(case(2, 9, tile=wear(TILE, mild)), case(2, 9, tile=wear(TILE, ruinous)))
+    assert (worn.label, worn.reason, worn.tiles) == ("ai", None, 2)
+    assert (ruined.label, ruined.tiles) == ("uncertain", 1)
+    assert "too damaged" in ruined.reason
+    assert cause in ruined.reason
 
 
 def test_a_declaration_decides_the_label_and_leaves_the_probability_to_the_pixels():

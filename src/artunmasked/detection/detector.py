@@ -7,6 +7,7 @@ import numpy as np
 from artunmasked.arrays import Floats
 from artunmasked.bundle import Geometry
 from artunmasked.case import Case
+from artunmasked.detection.damage import damage
 from artunmasked.policy import DetectionPolicy
 from artunmasked.provenance.declarations import declared_generated
 from artunmasked.runtime.network import AGGREGATOR, TILE_ENCODER, Networks
@@ -28,12 +29,13 @@ class Detector:
         embeddings = np.stack([case.embedding for case in cases])
         features[:, 0], mask[:, 0] = [case.first_tile for case in cases], 1
         probabilities = self._probabilities(features, mask, embeddings)
+        reasons = [None if declared_generated(case.upload.provenance) else self._why_not_judged(case) for case in cases]
 
         wanted = [
             (row, tile)
             for row, case in enumerate(cases)
             if not declared_generated(case.upload.provenance)
-            and self._why_not_judged(case) is None
+            and reasons[row] is None
             and self._policy.more_tiles_from <= probabilities[row] < self._policy.more_tiles_below
             for tile in range(1, len(case.upload.tiles))
         ]
@@ -44,13 +46,12 @@ class Detector:
             probabilities = self._probabilities(features, mask, embeddings)
 
         return [
-            self._assessment(case, probability, tiles=int(present.sum()))
-            for case, probability, present in zip(cases, probabilities, mask, strict=True)
+            self._assessment(case, probability, reason, tiles=int(present.sum()))
+            for case, probability, reason, present in zip(cases, probabilities, reasons, mask, strict=True)
         ]
 
-    def _assessment(self, case: Case, probability: float, *, tiles: int) -> AiAssessment:
+    def _assessment(self, case: Case, probability: float, reason: str | None, *, tiles: int) -> AiAssessment:
         declared = declared_generated(case.upload.provenance)
-        reason = None if declared else self._why_not_judged(case)
         return AiAssessment(
             label="ai" if declared else "uncertain" if reason else self._label(probability),
             probability=round(probability, 4),
@@ -69,6 +70,8 @@ class Detector:
             return "the image is blank"
         if min(case.upload.width, case.upload.height) < self._geometry.tile:
             return f"the image is too small to judge: a side is under {self._geometry.tile} px"
+        if cause := damage(case.upload.tiles[0]):
+            return f"the image is too damaged to judge: {cause}"
         return None
 
     def _label(self, probability: float) -> AiLabel:
