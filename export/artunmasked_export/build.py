@@ -1,7 +1,6 @@
 """Build a bundle from published and shipped weights."""
 
 import hashlib
-import tempfile
 from pathlib import Path
 
 import msgspec
@@ -27,6 +26,7 @@ from artunmasked_export.networks.spai import DetectorHead
 from artunmasked_export.presets import COMPACT, Preset
 from artunmasked_export.pretrained import load_backbone, load_embedder
 from artunmasked_export.quantise import quantise
+from artunmasked_export.staging import staged
 
 _PROBE_COUNT = 8
 _console = Console(stderr=True)
@@ -37,19 +37,8 @@ def build_bundle(
 ) -> Bundle:
     """Write a bundle to a new or empty folder. It appears whole or not at all."""
     folder = folder.resolve()
-    try:
-        if folder.exists() and any(folder.iterdir()):
-            raise BundleError(f"{folder} is not empty: export to a new folder")
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".export-") as scratch:
-            staging = Path(scratch, "bundle")
-            staging.mkdir()
-            _write(staging, preset, embedder_folder, backbone_folder)
-            if folder.exists():
-                folder.rmdir()
-            staging.rename(folder)
-    except OSError as error:
-        raise BundleError(f"cannot write the bundle {folder}: {error.strerror}") from error
+    with staged(folder, "bundle") as staging:
+        _write(staging, preset, embedder_folder, backbone_folder)
     return Bundle.open(folder)
 
 

@@ -100,6 +100,7 @@ def test_attention_and_biases_are_fused(halved):
         "a = Gather<axis=2>(x, picks) b = Unsqueeze(a, picks) y = Squeeze(b, last)",
         "a = Slice(x, first, last, last, two) y = Reshape(a, keep)",
         "y = Conv<pads=[1, 0, 2, 1], strides=[2, 1]>(x, x)",
+        "y = BatchNormalization<epsilon=0.1>(x, three, three, three, three)",
         "a = Reshape(x, keep) y = Gemm<transB=1, alpha=0.5>(a, a)",
         'a = Softmax<axis=1>(x) y = Gelu<approximate="tanh">(a)',
         "a = MatMul(x, x) b = Softmax(a) c = MatMul(b, x) y = Add(c, b)",
@@ -109,7 +110,7 @@ def test_operators_agree_with_onnx_runtime(body):
     model = onnx.parser.parse_model(
         '<ir_version: 10, opset_import: ["" : 20]> test (float[2, 3, 4, 4] x) => (float[] y) <float half = {0.5}, '
         "int64[1] first = {0}, int64[1] last = {-1}, int64[1] two = {2}, int64[2] picks = {-1, 1}, "
-        f"int64[2] keep = {{0, -1}}> {{ {body} }}"
+        f"float[3] three = {{1, 2, 3}}, int64[2] keep = {{0, -1}}> {{ {body} }}"
     )
     batch = {"x": np.random.default_rng(0).standard_normal((2, 3, 4, 4), np.float32)}
     expected = on_onnxruntime.load(model.SerializeToString(), "fp32")(batch)["y"]

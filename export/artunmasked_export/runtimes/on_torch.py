@@ -50,7 +50,7 @@ class _Replayer:
                 }
                 for specs in map(dict.items, tensor_specs_of(graph))
             )
-            self._inputs = {name: tensor.to("cuda") for name, tensor in self._sent.items()}
+            self._inputs = {name: tensor.cuda() for name, tensor in self._sent.items()}
             # They can share their memory, since each one's outputs are copied out before another runs.
             pool = torch.cuda.graph_pool_handle()
             self._recordings = {size: self._record(size, pool) for size in reversed(_SIZES)}

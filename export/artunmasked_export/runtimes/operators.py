@@ -14,6 +14,12 @@ from torch import Tensor
 from torch.nn import functional
 
 
+def _batch_norm(
+    values: Tensor, scale: Tensor, bias: Tensor, mean: Tensor, variance: Tensor, **attributes: Any
+) -> Tensor:
+    return functional.batch_norm(values, mean, variance, scale, bias, eps=attributes.get("epsilon", 1e-5))
+
+
 def _cast(values: Tensor, *, to: int, saturate: int = 1) -> Tensor:
     return values.to(getattr(torch, helper.tensor_dtype_to_np_dtype(to).name))
 
@@ -97,6 +103,7 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     **{name: getattr(torch, name.lower()) for name in ("Abs", "Erf", "Exp", "Log", "Neg", "Reciprocal", "Relu")},
     **{name: getattr(torch, name.lower()) for name in ("Cos", "Sigmoid", "Sin", "Sqrt", "Tanh", "Where")},
     **{name: getattr(operator, name.lower()) for name in ("Add", "MatMul", "Mul", "Pow", "Sub")},
+    "BatchNormalization": _batch_norm,
     "Cast": _cast,
     "Clip": _clip,
     "Concat": lambda *parts, axis: torch.cat(parts, axis),

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from artunmasked.cli.options import BundleOption, PolicyOption
+from artunmasked.cli.options import BundleOption, DeviceOption, EngineOption, PolicyOption
 from artunmasked_client.protocol import DEFAULT_PORT
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
@@ -19,9 +19,12 @@ def serve(
     bundle: BundleOption = None,
     policy: PolicyOption = None,
     port: Annotated[int, typer.Option(metavar="N", help="The gRPC port. Metrics are on the next one.")] = DEFAULT_PORT,
-    engine: Annotated[
-        str, typer.Option(metavar="NAME", help="What runs the networks. `auto` takes the fastest on this machine.")
-    ] = "auto",
+    device: DeviceOption = "cpu",
+    engine: EngineOption = "auto",
+    networks: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Run the networks on Triton's own backend, from `export --backend`."),
+    ] = None,
 ) -> None:
     """Serve screening over gRPC, on NVIDIA Triton, to this machine alone."""
     from artunmasked.serving.installation import Installation
@@ -36,7 +39,10 @@ def serve(
 
     for number in _STOP_SIGNALS:
         signal.signal(number, _stop)
-    with Server(find_bundle(bundle), gallery, port=port, policy=policy, engine=engine) as server:
+    server = Server(
+        find_bundle(bundle), gallery, port=port, policy=policy, engine=engine, device=device, networks=networks
+    )
+    with server:
         typer.echo(f"ArtUnmasked is ready on {server.address} ({server.engine}; metrics {server.metrics_url})")
         server.wait()
 

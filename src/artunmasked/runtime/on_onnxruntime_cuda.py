@@ -1,5 +1,8 @@
 """Networks on ONNX Runtime's CUDA provider."""
 
+import contextlib
+import sys
+
 import artunmasked.runtime.on_onnxruntime  # noqa: F401  (switches telemetry off before the library loads)
 
 # isort: split
@@ -19,7 +22,8 @@ def is_installed() -> bool:
 
 def load(onnx_model: bytes) -> Network:
     """Load a graph on the GPU. Left to itself, the library would carry on with the CPU after any failure."""
-    onnxruntime.preload_dlls()
+    with contextlib.redirect_stdout(sys.stderr):  # it prints its complaints, and stdout is for results
+        onnxruntime.preload_dlls()
     try:
         session = onnxruntime.InferenceSession(onnx_model, providers=[(_PROVIDER, CUDA_OPTIONS)], enable_fallback=0)
     except Exception as error:  # the library's exceptions share no base class

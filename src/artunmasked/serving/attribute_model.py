@@ -35,7 +35,9 @@ class AttributeModel(Model):
 
         if self.settings.gallery is None:
             raise RequestError("this server has no artists to attribute to: start it with --gallery")
-        gallery = Gallery.open(self.settings.gallery, fingerprint=self.bundle.manifest.fingerprint)
+        gallery = Gallery.open(
+            self.settings.gallery, fingerprint=self.bundle.manifest.fingerprint, device=self.settings.device
+        )
         return Attributor(self.bundle, remote_networks(self.bundle, self.parameters), gallery)
 
     def _answer(self, request: Tensors) -> Tensors:

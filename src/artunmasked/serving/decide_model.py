@@ -23,7 +23,9 @@ class DecideModel(Model):
     def load(self) -> None:
         gallery = None
         if self.settings.gallery is not None:
-            gallery = Gallery.open(self.settings.gallery, fingerprint=self.bundle.manifest.fingerprint)
+            gallery = Gallery.open(
+                self.settings.gallery, fingerprint=self.bundle.manifest.fingerprint, device=self.settings.device
+            )
             gallery.refresh()  # a large one takes longer to load than a caller would wait
         self._decider = Decider(
             self.bundle, remote_networks(self.bundle, self.parameters), gallery, self.settings.policy

@@ -1,4 +1,4 @@
-"""NVIDIA's Triton server, as the `nvidia-pytriton` wheel installs it, and how to start it safely."""
+"""NVIDIA's Triton server, from the `nvidia-pytriton` wheel or NVIDIA's container, and how to start it safely."""
 
 import importlib.util
 import os
@@ -16,6 +16,9 @@ from artunmasked.serving.keeper import GRACE_SECONDS
 from artunmasked.serving.ports import HOST
 
 _INSTALL = "install ArtUnmasked with its `server` extra"
+_HOME = "ARTUNMASKED_TRITON"
+_STUB = "triton_python_backend_stub"
+_PINNED_BYTES = 256 * 2**20  # Triton's own default
 _PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 _LIBRARY_MISSING = 127  # the dynamic loader's exit status
 
@@ -34,24 +37,20 @@ _TUNING = {
 
 @dataclass(frozen=True)
 class Installation:
-    """The wheel's `pytriton` folder. The package itself is never imported."""
+    """A folder with Triton's `bin` and `backends`, and its worker for this Python."""
 
-    package: Path
+    home: Path
+    stub: Path
 
     @classmethod
     def find(cls) -> "Installation":
         """Return the installed server, or raise `ServeError` if it cannot run here."""
         if sys.platform != "linux":
             raise ServeError("Triton runs on Linux only: screen in process here, with `artunmasked screen`")
-        spec = importlib.util.find_spec("pytriton")
-        if spec is None or spec.origin is None:
-            raise ServeError(f"Triton is not installed: {_INSTALL}")
+        found = cls._at(Path(home).absolute()) if (home := os.environ.get(_HOME)) else cls._in_wheel()
         if int(np.__version__.partition(".")[0]) >= 2:
             raise ServeError(f"Triton's Python backend needs numpy < 2, and this is numpy {np.__version__}: {_INSTALL}")
-        found = cls(Path(spec.origin).parent)
-        if not found._stub.exists():
-            raise ServeError(f"Triton has no worker for Python {_PYTHON}: serve from Python 3.10 to 3.12")
-        trial = subprocess.run([found._stub], env=found.environment(), capture_output=True, errors="replace")
+        trial = subprocess.run([found.stub], env=found.environment(), capture_output=True, errors="replace")
         if trial.returncode == _LIBRARY_MISSING:
             raise ServeError(
                 f"Triton's workers cannot start ({trial.stderr.strip()}): they need a Python that has its shared "
@@ -59,16 +58,36 @@ class Installation:
             )
         return found
 
-    @property
-    def _stub(self) -> Path:
-        return self.package / "tritonserver/python_backend_stubs" / _PYTHON / "triton_python_backend_stub"
+    @classmethod
+    def _in_wheel(cls) -> "Installation":
+        spec = importlib.util.find_spec("pytriton")  # the package itself is never imported
+        if spec is None or spec.origin is None:
+            raise ServeError(f"Triton is not installed: {_INSTALL}")
+        home = Path(spec.origin).with_name("tritonserver")
+        if not (stub := home / "python_backend_stubs" / _PYTHON / _STUB).exists():
+            raise ServeError(f"Triton has no worker for Python {_PYTHON}: serve from Python 3.10 to 3.12")
+        return cls(home, stub)
 
-    def link_backend(self, backends: Path) -> None:
-        """Gather the Python backend and this Python's worker in one folder, as Triton expects them."""
+    @classmethod
+    def _at(cls, home: Path) -> "Installation":
+        stub = home / "backends/python" / _STUB
+        if not stub.exists() or not (home / "bin/tritonserver").exists():
+            raise ServeError(f"{_HOME} names {home}, which holds no Triton with a Python backend")
+        return cls(home, stub)
+
+    def link_backends(self, backends: Path, native: str | None) -> None:
+        """Gather the Python backend, this Python's worker and any native backend, as Triton expects them."""
         (backends / "python").mkdir(parents=True)
-        for file in (*(self.package / "tritonserver/backends/python").iterdir(), self._stub):
+        for file in {*(self.home / "backends/python").iterdir(), self.stub}:
             if file.is_file():
                 (backends / "python" / file.name).symlink_to(file)
+        if native is not None:
+            if not (self.home / "backends" / native).is_dir():
+                raise ServeError(
+                    f"the Triton in {self.home} has no {native} backend: serve from the GPU image, "
+                    f"or set {_HOME} to a Triton that has one"
+                )
+            (backends / native).symlink_to(self.home / "backends" / native)
 
     def environment(self, python_bin: Path | None = None) -> dict[str, str]:
         """Return the variables with which Triton's workers find Python's library, and run from `python_bin`."""
@@ -81,10 +100,10 @@ class Installation:
             environment[name] = os.pathsep.join(str(folder) for folder in [*folders, os.environ.get(name)] if folder)
         return environment
 
-    def command(self, *, name: str, models: Path, backends: Path, port: int) -> list[str]:
+    def command(self, *, name: str, models: Path, backends: Path, port: int, gpu: bool) -> list[str]:
         """Return the command line of a server that reports this name, and names its shared memory after it."""
         return [
-            str(self.package / "tritonserver/bin/tritonserver"),
+            str(self.home / "bin/tritonserver"),
             f"--id={name}",
             f"--model-repository={models}",
             "--model-control-mode=none",
@@ -93,7 +112,7 @@ class Installation:
             f"--backend-config=python,shm-region-prefix-name={name}_",
             f"--backend-config=python,shm-default-byte-size={2**20}",
             f"--backend-config=python,shm-growth-byte-size={4 * 2**20}",
-            "--pinned-memory-pool-byte-size=0",
+            f"--pinned-memory-pool-byte-size={_PINNED_BYTES if gpu else 0}",
             f"--grpc-address={HOST}",
             f"--grpc-port={port}",
             "--reuse-grpc-port=false",
@@ -102,7 +121,7 @@ class Installation:
             f"--grpc-restricted-protocol=model-repository,shared-memory,trace,logging:CLOSED={secrets.token_hex()}",
             f"--metrics-address={HOST}",
             f"--metrics-port={port + 1}",
-            "--allow-gpu-metrics=false",
+            f"--allow-gpu-metrics={str(gpu).lower()}",
             "--allow-http=false",
             "--allow-sagemaker=false",
             "--allow-vertex-ai=false",

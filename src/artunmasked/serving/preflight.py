@@ -10,6 +10,7 @@ import sys
 from msgspec.structs import replace
 
 from artunmasked.bundle import Bundle
+from artunmasked.devices import check_device
 from artunmasked.serving.errors import ServeError
 from artunmasked.serving.keeper import die_with_parent
 from artunmasked.serving.settings import Settings
@@ -43,9 +44,13 @@ def main() -> None:
         bundle = Bundle.open(settings.bundle)
         if settings.gallery is not None:
             Gallery.open(settings.gallery, fingerprint=bundle.manifest.fingerprint)
-        answer = {"engines": choose_engines(bundle, engine)}
+        if settings.networks is None:
+            answer = {"engines": choose_engines(bundle, engine, settings.device)}
+        else:
+            check_device(settings.device)
+            answer = {"engines": settings.engines}
     except ArtUnmaskedError as error:
         answer = {"error": str(error)}
     except ModuleNotFoundError as error:
-        answer = {"error": f"{error.name} is not installed: install ArtUnmasked with its `cpu` and `server` extras"}
+        answer = {"error": f"{error.name} is not installed: install ArtUnmasked with `server`, and `cpu` or `gpu`"}
     print(json.dumps(answer))

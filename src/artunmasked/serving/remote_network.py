@@ -31,7 +31,11 @@ class RemoteNetwork:
 
     def _call(self, inputs: Tensors) -> Tensors:
         response = triton.InferenceRequest(
-            model_name=self._name, inputs=tensors_of(inputs), requested_output_names=list(self._spec.outputs)
+            model_name=self._name,
+            inputs=tensors_of(inputs),
+            requested_output_names=list(self._spec.outputs),
+            # A native backend would leave its outputs on the GPU.
+            preferred_memory=triton.PreferredMemory(triton.TRITONSERVER_MEMORY_CPU, 0),
         ).exec()
         if response.has_error():
             raise ArtUnmaskedError(f"the call to {self._name} failed: {response.error().message()}")

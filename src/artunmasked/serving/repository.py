@@ -11,40 +11,65 @@ from tritonclient.grpc.model_config_pb2 import DataType, ModelConfig
 from tritonclient.utils import np_to_triton_dtype
 
 from artunmasked.bundle import Manifest
+from artunmasked.devices import Device
+from artunmasked.runtime.gathering import GPU_BATCH
 from artunmasked.runtime.rows import usable_cores
+from artunmasked.serving.errors import ServeError
 from artunmasked.serving.settings import Settings, batch_parameter
 from artunmasked_client.protocol import ATTRIBUTE_MODEL
 
-_CONFIG = "config.pbtxt"
+CONFIG = "config.pbtxt"
 # A network spreads its batch over every core, but these steps use one core an instance.
 _SINGLE_THREADED = ("intake", "decide")
 _CALL_NETWORKS = ("decide", ATTRIBUTE_MODEL)
-_CORES_AN_INSTANCE = 4
-_MOST_INSTANCES = 4
+# With the networks on a GPU, the cores are all theirs.
+_CORES_AN_INSTANCE = {"cpu": 4, "cuda": 2}
+_MOST_INSTANCES = {"cpu": 4, "cuda": 8}
 
 
 def write_repository(folder: Path, manifest: Manifest, settings: Settings) -> None:
     """Write a repository that Triton can load as it is."""
-    configs: dict[str, ModelConfig] = {}
-    for template in _templates().glob(f"*/{_CONFIG}"):
-        configs[template.parent.name] = text_format.Parse(template.read_text(), ModelConfig())
-        version = folder / template.parent.name / "1"
-        version.mkdir(parents=True)
-        for code in template.parent.glob("1/*.py"):
-            shutil.copyfile(code, version / code.name)
+    configs = packaged_configs(manifest, settings.device)
+    for name in configs:
+        version = folder / name / "1"
+        version.parent.mkdir(parents=True)
+        if settings.networks is not None and name in manifest.networks:
+            configs[name] = _native_config(settings.networks / name / CONFIG)
+            version.symlink_to(settings.networks / name / "1")
+        else:
+            version.mkdir()
+            for code in (_templates() / name).glob("1/*.py"):
+                shutil.copyfile(code, version / code.name)
 
-    _declare_networks(configs, manifest)
-    _size_steps(configs)
-    instances = min(max(1, usable_cores() // _CORES_AN_INSTANCE), _MOST_INSTANCES)
+    instances = min(max(1, usable_cores() // _CORES_AN_INSTANCE[settings.device]), _MOST_INSTANCES[settings.device])
     for name in _SINGLE_THREADED:
         configs[name].instance_group[0].count = instances
     for caller, name in itertools.product(_CALL_NETWORKS, manifest.networks):
         configs[caller].parameters[batch_parameter(name)].string_value = str(configs[name].max_batch_size)
     for name, config in configs.items():
-        if config.platform != "ensemble":
+        if config.backend == "python":
             for key, value in settings.to_parameters().items():
                 config.parameters[key].string_value = value
-        (folder / name / _CONFIG).write_text(text_format.MessageToString(config))
+        (folder / name / CONFIG).write_text(text_format.MessageToString(config))
+
+
+def packaged_configs(manifest: Manifest, device: Device) -> dict[str, ModelConfig]:
+    """Return each model's configuration, with the bundle's tensors."""
+    templates = _templates().glob(f"*/{CONFIG}")
+    configs = {path.parent.name: text_format.Parse(path.read_text(), ModelConfig()) for path in templates}
+    _declare_networks(configs, manifest)
+    _size_steps(configs)
+    if device == "cuda":
+        for name in manifest.networks:
+            configs[name].max_batch_size = GPU_BATCH
+    return configs
+
+
+def _native_config(path: Path) -> ModelConfig:
+    try:
+        return text_format.Parse(path.read_text("utf-8-sig"), ModelConfig())
+    except (OSError, ValueError, text_format.ParseError) as error:
+        raise ServeError(f"cannot read {path}: {error}") from error
 
 
 def _templates() -> Path:

@@ -13,11 +13,13 @@ from PIL import Image
 from tritonclient.grpc import InferenceServerException
 
 from artunmasked.bundle import Bundle
+from artunmasked.devices import Device
 from artunmasked.policy import Policy
 from artunmasked.policy_file import policy_in_force
 from artunmasked.serving import keeper, ports, preflight
 from artunmasked.serving.errors import ServeError
 from artunmasked.serving.installation import Installation
+from artunmasked.serving.native import NativeNetworks
 from artunmasked.serving.process import TritonProcess
 from artunmasked.serving.repository import write_repository
 from artunmasked.serving.settings import Settings
@@ -33,7 +35,7 @@ class Server:
     """A Triton server on loopback. Entering it returns once it has screened an image, and leaving it stops it.
 
     With no `port`, a free one is chosen. `policy` is read at once, as by `Screener`, and may raise `PolicyError`.
-    Entering raises `ServeError` if the server cannot start.
+    `networks` is a folder from `export --backend`. Entering raises `ServeError` if the server cannot start.
     """
 
     def __init__(
@@ -44,17 +46,24 @@ class Server:
         port: int | None = None,
         policy: Policy | Path | str | None = None,
         engine: str = "auto",
+        device: Device = "cpu",
+        networks: Path | str | None = None,
     ) -> None:
+        if networks is not None and engine != "auto":
+            raise ServeError("give an engine or native networks, not both: each says what is to run the networks")
+        self._native = None if networks is None else NativeNetworks.read(Path(networks), bundle, device)
         self._bundle = bundle
         self._requested_engine = engine
         self.port = ports.free_port() if port is None else port
         self.address = f"{ports.HOST}:{self.port}"
         self._settings = Settings(
             bundle=bundle.folder,
-            engines={},  # chosen on entering
+            engines=self._native.engines if self._native else {},  # or chosen on entering
             gallery=None if gallery is None else Path(gallery).absolute(),
             policy=policy_in_force(policy, bundle),
             metrics=f"{ports.HOST}:{self.port + 1}",
+            device=device,
+            networks=None if networks is None else Path(networks).absolute(),
         )
         self.metrics_url = f"http://{self._settings.metrics}/metrics"
 
@@ -108,8 +117,10 @@ class Server:
         try:
             folder.mkdir(mode=0o700)
             write_repository(models, self._bundle.manifest, self._settings)
-            installation.link_backend(backends)
-            command = installation.command(name=name, models=models, backends=backends, port=self.port)
+            installation.link_backends(backends, self._native.backend if self._native else None)
+            command = installation.command(
+                name=name, models=models, backends=backends, port=self.port, gpu=self._settings.device == "cuda"
+            )
             return TritonProcess(command, installation.environment(mirror_this_python(folder / "python")), folder)
         except BaseException as error:
             keeper.remove_traces(folder)

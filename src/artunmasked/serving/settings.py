@@ -7,6 +7,7 @@ from urllib.parse import quote, unquote_to_bytes
 
 import msgspec
 
+from artunmasked.devices import Device
 from artunmasked.policy import Policy
 
 _PARAMETER = "settings"
@@ -20,6 +21,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     gallery: Path | None
     policy: Policy  # not its file, which may change after it was checked
     metrics: str  # HOST:PORT
+    device: Device = "cpu"
+    networks: Path | None = None  # a repository of native models, in place of the Python ones
 
     def to_parameters(self) -> dict[str, str]:
         """Write the settings as JSON. Paths are percent-encoded, since they need not be UTF-8."""
