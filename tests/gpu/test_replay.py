@@ -37,8 +37,8 @@ def test_a_batch_of_any_size_gets_its_own_answers_which_later_ones_leave_alone(b
     cuda = Mock(graph=record, CUDAGraph=Mock, stream=contextlib.nullcontext)
     monkeypatch.setattr(on_torch, "torch", Mock(wraps=torch, cuda=cuda, backends=torch.backends))
     monkeypatch.setattr(on_torch, "Program", Recorded)
-    monkeypatch.setattr(torch.Tensor, "pin_memory", torch.clone)
-    monkeypatch.setattr(torch.Tensor, "cuda", torch.clone)
+    monkeypatch.setattr(torch.Tensor, "pin_memory", lambda tensor: tensor.clone())
+    monkeypatch.setattr(torch.Tensor, "cuda", lambda tensor: tensor.clone())
     monkeypatch.setattr("artunmasked.runtime.gpu_engines.is_installed", lambda _: True)
 
     network, reference = (load_network(bundle, "aggregator", engine) for engine in ("torch-cuda-fp32", REFERENCE))
