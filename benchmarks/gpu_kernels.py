@@ -1,8 +1,6 @@
 """Check the CUDA kernels on a real GPU, and time them against CuPy's array operations. The data is SYNTHETIC.
 
-THIS HAS NEVER RUN ON A GPU. It needs only CuPy, SciPy and Typer:
-
-    PYTHONPATH=sparse_ops python benchmarks/gpu_kernels.py
+A stage of gpu.py. It needs only CuPy, SciPy and Typer.
 """
 
 import functools
@@ -114,8 +112,7 @@ def check(job: Job, *, arrays_too: bool) -> None:
 
 def sanitize() -> None:
     if not (sanitizer := shutil.which("compute-sanitizer")):
-        print("compute-sanitizer is not on PATH: memory access and races were NOT checked")
-        return
+        sys.exit("compute-sanitizer is not on PATH: memory access and races were NOT checked")
     for tool in SANITIZERS:
         command = [sanitizer, "--tool", tool, "--error-exitcode", "1", sys.executable, __file__, "--small"]
         subprocess.run(command, check=True)
@@ -126,8 +123,10 @@ def milliseconds(run: Callable[[], Any]) -> float:
     return 1000 * statistics.median(benchmark(run, n_repeat=20, n_warmup=3).gpu_times[0])
 
 
-def main(small: bool = False, sanitizer: bool = True) -> None:
-    """Check agreement, time whole calls, and run compute-sanitizer. With SMALL, only check a few awkward sizes."""
+def main(small: bool = False, sanitizer: bool = False) -> None:
+    """Check agreement and time whole calls. SMALL checks a few awkward sizes, and SANITIZER does so under its tools."""
+    if sanitizer:
+        return sanitize()
     if small:
         cupy.cuda.set_allocator(None)  # in a pool, an overrun lands on memory that looks valid
     gpu = cupy.cuda.runtime.getDeviceProperties(cupy.cuda.Device().id)["name"].decode()
@@ -140,8 +139,6 @@ def main(small: bool = False, sanitizer: bool = True) -> None:
         check(job, arrays_too=True)
         fused, arrays = milliseconds(job.by_kernel), milliseconds(job.by_arrays)
         print(f"    {fused:.3f} ms against {arrays:.3f} ms in array operations, {arrays / fused:.1f}x", flush=True)
-    if sanitizer:
-        sanitize()
 
 
 if __name__ == "__main__":

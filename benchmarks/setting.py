@@ -10,7 +10,6 @@ from pathlib import Path
 from artunmasked import load_encoder
 from artunmasked.bundle import Bundle
 from artunmasked.gallery import Gallery, NewWork, index_works
-from artunmasked.runtime.on_openvino import describe_cpu
 from artunmasked.runtime.rows import usable_cores
 
 
@@ -34,5 +33,7 @@ def indexed(bundle: Bundle, works: list[Path]) -> Iterator[Path]:
 
 
 def machine() -> str:
+    from artunmasked.runtime.on_openvino import describe_cpu  # a GPU machine may lack it
+
     libraries = ", ".join(f"{name} {version(name)}" for name in ("openvino", "onnxruntime"))
     return f"{usable_cores()} cores of {describe_cpu()}; Python {platform.python_version()}, {libraries}"

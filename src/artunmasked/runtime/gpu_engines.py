@@ -13,18 +13,18 @@ from artunmasked.runtime.network import AGGREGATOR, Network
 from artunmasked.runtime.parity import PROBES, Parity, Probes
 
 # Each runtime's package, and the module that has its `is_installed` and `load`. `auto` takes the first installed.
-_RUNTIMES = {
+RUNTIMES = {
     "onnxruntime-cuda": ("onnxruntime", "artunmasked.runtime.on_onnxruntime_cuda"),
     "torch-cuda": ("torch", "artunmasked_export.runtimes.on_torch"),  # a plug-in: only that package imports torch
 }
 PRECISIONS = ("fp16", "fp32")
-GPU_ENGINES = tuple(f"{runtime}-{precision}" for runtime in _RUNTIMES for precision in PRECISIONS)
+GPU_ENGINES = tuple(f"{runtime}-{precision}" for runtime in RUNTIMES for precision in PRECISIONS)
 _RANDOM_ROWS = 8
 
 
 def is_installed(runtime: str) -> bool:
     """Return whether a runtime is here in a build for CUDA."""
-    package, module = _RUNTIMES[runtime]
+    package, module = RUNTIMES[runtime]
     return find_spec(package) is not None and bool(import_module(module).is_installed())
 
 
@@ -39,8 +39,8 @@ def load_on_gpu(bundle: Bundle, name: str, engine: str) -> Network:
     """Load one network on one of `GPU_ENGINES`."""
     runtime, _, precision = engine.rpartition("-")
     if not is_installed(runtime):
-        raise DeviceError(f"{engine} needs a CUDA build of {_RUNTIMES[runtime][0]}, and none is installed")
-    return gathered(import_module(_RUNTIMES[runtime][1]).load(graph_of(bundle, name, precision)))
+        raise DeviceError(f"{engine} needs a CUDA build of {RUNTIMES[runtime][0]}, and none is installed")
+    return gathered(import_module(RUNTIMES[runtime][1]).load(graph_of(bundle, name, precision)))
 
 
 def choose_gpu_engines(bundle: Bundle, requested: str) -> dict[str, str]:
@@ -51,7 +51,7 @@ def choose_gpu_engines(bundle: Bundle, requested: str) -> dict[str, str]:
         precisions = [precision]
     elif requested != "auto":
         raise DeviceError(f"the device cuda has no engine {requested!r}: choose auto, {', '.join(GPU_ENGINES)}")
-    elif not (runtime := next(filter(is_installed, _RUNTIMES), "")):
+    elif not (runtime := next(filter(is_installed, RUNTIMES), "")):
         raise DeviceError(
             "nothing here can run the networks on a GPU. Install the `gpu` extra where the `cpu` extra is not, "
             "since their builds of ONNX Runtime overwrite each other; or install PyTorch for CUDA"
