@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 from artunmasked_client.attributions import Attribution, Example, RankedArtist, Skipped, Tag
+from artunmasked_client.comparisons import Comparison, Dossier, Origin
 from artunmasked_client.errors import (
     ArtUnmaskedError,
     BusyError,
@@ -13,6 +14,7 @@ from artunmasked_client.errors import (
     ServerError,
     UnreachableError,
 )
+from artunmasked_client.inquiries import GalleryWork
 from artunmasked_client.results import (
     AiAssessment,
     Declaration,
@@ -44,13 +46,17 @@ __all__ = [
     "Attribution",
     "BusyError",
     "Client",
+    "Comparison",
     "DeadlineError",
     "Declaration",
+    "Dossier",
     "Example",
     "Failure",
+    "GalleryWork",
     "HeatMap",
     "ImageError",
     "Match",
+    "Origin",
     "Overlap",
     "PatchCosines",
     "RankedArtist",

@@ -4,6 +4,7 @@ import asyncio
 import random
 import time
 from collections.abc import Iterator
+from typing import Any
 
 import msgspec
 from tritonclient.grpc import InferInput
@@ -12,6 +13,7 @@ from artunmasked_client import protocol
 from artunmasked_client.attributions import Attribution
 from artunmasked_client.connection import Answer, Connection, bytes_input, request_for
 from artunmasked_client.errors import BusyError, DeadlineError, ImageError, ServerError, UnreachableError
+from artunmasked_client.inquiries import ANSWERS, Inquiry
 from artunmasked_client.portfolio import Portfolio, Styled, skipped
 from artunmasked_client.results import Result
 from artunmasked_client.uploads import Upload
@@ -69,6 +71,11 @@ class Caller:
     async def attribute(self, portfolio: Portfolio) -> Attribution:
         styles = bytes_input(protocol.STYLES, portfolio.styles)
         return portfolio.complete(await self._call(protocol.ATTRIBUTE_MODEL, [styles], Attribution))
+
+    async def ask(self, inquiry: Inquiry) -> Any:
+        request = [bytes_input(protocol.FILES[role], data) for role, data in inquiry.files.items()]
+        request.append(bytes_input(protocol.QUESTION, msgspec.json.encode(inquiry.question)))
+        return await self._call(protocol.COMPARE_MODEL, request, ANSWERS[inquiry.question.task])
 
     async def ready(self) -> bool:
         """Return whether the server answers, with the model loaded."""

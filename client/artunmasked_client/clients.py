@@ -3,11 +3,14 @@
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterable, Callable, Generator, Iterable
 from contextlib import aclosing
-from typing import Any
+from functools import partial
+from typing import Any, cast
 
 from artunmasked_client.attributions import Attribution
 from artunmasked_client.background import BackgroundLoop
 from artunmasked_client.caller import Caller
+from artunmasked_client.comparisons import Comparison, Dossier
+from artunmasked_client.inquiries import CANDIDATES, GalleryWork, Inquirer, Inquiry, Reference
 from artunmasked_client.portfolio import Portfolio, as_set
 from artunmasked_client.protocol import DEFAULT_PORT
 from artunmasked_client.results import Result
@@ -76,6 +79,26 @@ class AsyncClient(_Base):
                 portfolio.add(style)
         return await self._caller.attribute(portfolio)
 
+    async def compare(
+        self, upload: Image | Upload, reference: Reference, *, near_miss: Image | Upload | None = None
+    ) -> Comparison:
+        """As `Client.compare`."""
+        return cast(Comparison, await self._ask(partial(Inquiry.of, "compare", upload, reference, near_miss)))
+
+    async def compare_candidates(self, upload: Image | Upload, *, most: int = CANDIDATES) -> list[Comparison]:
+        """As `Client.compare_candidates`."""
+        return cast(list[Comparison], await self._ask(partial(Inquiry.of, "candidates", upload, most=most)))
+
+    async def dossier(
+        self, upload: Image | Upload, reference: Reference | None = None, *, near_miss: Image | Upload | None = None
+    ) -> Dossier:
+        """As `Client.dossier`."""
+        return cast(Dossier, await self._ask(partial(Inquiry.of, "dossier", upload, reference, near_miss)))
+
+    async def picture(self, work: str) -> bytes:
+        """As `Client.picture`."""
+        return cast(bytes, await self._ask(partial(Inquiry.of, "picture", reference=GalleryWork(work))))
+
     async def ready(self) -> bool:
         """Return whether the server answers, with the model loaded."""
         return await self._caller.ready()
@@ -84,6 +107,9 @@ class AsyncClient(_Base):
         """Close the connection, which ends the calls in flight."""
         self._caller.connection.close()
 
+    async def _ask(self, read: Callable[[], Inquiry]) -> object:
+        return await self._caller.ask(await asyncio.to_thread(read))
+
     async def __aenter__(self) -> "AsyncClient":
         return self
 
@@ -91,7 +117,7 @@ class AsyncClient(_Base):
         await self.close()
 
 
-class Client(_Base):
+class Client(_Base, Inquirer):
     """Screens images on a server. Threads may share one."""
 
     def screen(
@@ -128,6 +154,9 @@ class Client(_Base):
         """Close the connection, which ends the calls in flight."""
         self._caller.connection.close()
         self._loop.close()
+
+    def _ask(self, inquiry: Inquiry) -> object:
+        return self._loop.run(self._caller.ask(inquiry))
 
     def __enter__(self) -> "Client":
         return self

@@ -100,7 +100,7 @@ class Connection:
             self._check_open()
             raise self._translate(answer)
         try:
-            if kind is bytes:
+            if model == protocol.STYLE_MODEL:
                 return msgspec.convert(answer.as_numpy(protocol.STYLE).item(), kind)
             return msgspec.json.decode(answer.as_numpy(protocol.RESULT).item(), type=kind)
         except (AttributeError, TypeError, ValueError, msgspec.DecodeError) as error:

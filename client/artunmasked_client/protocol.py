@@ -3,6 +3,7 @@
 import re
 
 from artunmasked_client.errors import ArtUnmaskedError, RequestError
+from artunmasked_client.inquiries import Role
 from artunmasked_client.results import Failure
 
 DEFAULT_PORT = 8001
@@ -16,6 +17,9 @@ RESULT = "RESULT"
 
 STYLE_MODEL, STYLE = "style", "STYLE"
 ATTRIBUTE_MODEL, STYLES = "attribute", "STYLES"
+
+COMPARE_MODEL, QUESTION = "compare", "QUESTION"
+FILES: dict[Role, str] = {"upload": IMAGE, "reference": "REFERENCE", "near_miss": "NEAR_MISS"}
 
 BAD_REQUEST = RequestError.code
 

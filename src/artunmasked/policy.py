@@ -5,6 +5,8 @@ from typing import Annotated
 
 import msgspec
 
+from artunmasked.evidence.fusion import Fusion
+
 # A range also keeps out NaN, which would fail every comparison and so switch its check off.
 Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
 Agreement = Annotated[float, msgspec.Meta(ge=-1, le=1)]  # a cosine or a correlation
@@ -51,8 +53,22 @@ class MatchingPolicy(_Thresholds, frozen=True, kw_only=True):
         return self.imitation_from + self.tenfold_rise * math.log10(max(1, works / self.steady_up_to))
 
 
-class Policy(_Thresholds, frozen=True, kw_only=True):
-    """Every threshold that a verdict depends on."""
+class ErrorRate(_Thresholds, frozen=True, kw_only=True):
+    """How many human images were labelled `ai` from their pixels at one threshold, and which `images` they were."""
+
+    ai_from: Share
+    accused: Annotated[int, msgspec.Meta(ge=0)]
+    humans: Annotated[int, msgspec.Meta(ge=1)]
+    images: str
+
+    def __post_init__(self) -> None:
+        self._check_order("accused", "humans")
+
+
+class Policy(_Thresholds, frozen=True, kw_only=True, omit_defaults=True):
+    """Every threshold that a verdict depends on. Without `evidence`, comparisons use the shipped calibration."""
 
     detection: DetectionPolicy
     matching: MatchingPolicy
+    evidence: Fusion | None = None
+    error_rate: ErrorRate | None = None  # decides nothing: dossiers quote it

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from threadpoolctl import threadpool_limits
 
@@ -23,9 +24,14 @@ from artunmasked.runtime.network import EMBEDDER, TILE_ENCODER
 from artunmasked.runtime.rows import usable_cores
 from artunmasked.runtime.tuning import choose_engines
 from artunmasked_client import Attribution, ImageError, RequestError, Result, Upload
+from artunmasked_client.inquiries import Inquirer, Inquiry
 from artunmasked_client.portfolio import Portfolio, Styled, as_set, skipped
 from artunmasked_client.uploads import MAX_BYTES, Image, as_upload
 from artunmasked_client.window import Outcome, Window, in_order
+
+if TYPE_CHECKING:
+    from artunmasked.evidence.examiner import Examiner
+    from artunmasked.evidence.semantic import Captioner
 
 
 def load_encoder(
@@ -37,11 +43,12 @@ def load_encoder(
     return WorkEncoder(bundle, load_network(bundle, EMBEDDER, choose_engines(bundle, engine, device)[EMBEDDER]))
 
 
-class Screener:
+class Screener(Inquirer):
     """Screens uploads against a gallery, or without one for AI generation alone. Safe to share between threads.
 
     `policy` is a policy file, or the thresholds themselves. By default they are the bundle's. With the device `cuda`,
-    the networks, the search and the kernels run on a GPU, or `DeviceError` is raised.
+    the networks, the search and the kernels run on a GPU, or `DeviceError` is raised. A `captioner` adds captions to
+    comparisons.
     """
 
     def __init__(
@@ -52,10 +59,12 @@ class Screener:
         policy: Policy | Path | str | None = None,
         engine: str = "auto",
         device: Device = "cpu",
+        captioner: "Captioner | None" = None,
     ) -> None:
         check_device(device)  # first, since the bundle may take minutes to build
         self.bundle = find_bundle(bundle)
         self.policy = policy_in_force(policy, self.bundle)
+        self._captioner = captioner
         self._gallery = None
         if gallery is not None:
             self._gallery = Gallery.open(Path(gallery), fingerprint=self.bundle.manifest.fingerprint, device=device)
@@ -119,6 +128,15 @@ class Screener:
         if self._gallery is None:
             raise RequestError("there are no artists to attribute to: give the screener a gallery")
         return Attributor(self.bundle, self._networks, self._gallery)
+
+    @cached_property
+    def _examiner(self) -> "Examiner":
+        from artunmasked.evidence.examiner import Examiner  # screening alone needs none of its libraries
+
+        return Examiner(self.bundle, self._networks, self._gallery, self.policy, self.engines, self._captioner)
+
+    def _ask(self, inquiry: Inquiry) -> object:
+        return self._examiner.answer(inquiry)
 
     def _style(self, request: Upload) -> Styled:
         try:

@@ -2,16 +2,16 @@ import json
 import math
 from pathlib import Path
 
-import msgspec
 import numpy as np
 import pytest
 from msgspec.structs import replace
 
 from artunmasked import Screener
-from artunmasked.policy import Policy
+from artunmasked.policy import DetectionPolicy, MatchingPolicy
 from artunmasked.policy_file import PolicyError, read_policy, write_policy
 
-THRESHOLDS = [(stage.name, name) for stage in msgspec.structs.fields(Policy) for name in stage.type.__struct_fields__]
+STAGES = {"detection": DetectionPolicy, "matching": MatchingPolicy}
+THRESHOLDS = [(stage, name) for stage, kind in STAGES.items() for name in kind.__struct_fields__]
 
 
 def with_detection(bundle, **thresholds):

@@ -11,6 +11,7 @@ import typer
 from artunmasked.cli import (
     attribute,
     calibrate,
+    compare,
     demo,
     derive,
     evaluate,
@@ -28,6 +29,8 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 app.command()(index.index)
 app.command()(screen.screen)
 app.command()(attribute.attribute)
+app.command()(compare.compare)
+app.command()(compare.origin)
 app.command()(serve.serve)
 app.command(cls=ListsCommand)(calibrate.calibrate)
 app.command()(evaluate.evaluate)

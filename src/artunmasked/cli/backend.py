@@ -10,6 +10,7 @@ from artunmasked.devices import Device
 
 if TYPE_CHECKING:
     from artunmasked import Screener
+    from artunmasked.evidence.semantic import Captioner
     from artunmasked_client import Client
 
 
@@ -23,6 +24,7 @@ class Backend:
     policy: Path | None = None
     device: Device = "cpu"
     engine: str = "auto"
+    captions: str | None = None
 
     def __post_init__(self) -> None:
         if self.server is not None and self.gallery is not None:
@@ -33,9 +35,15 @@ class Backend:
             raise UsageError(
                 "a server computes as it was started to: give --device and --engine to `artunmasked serve`"
             )
+        if self.server is not None and self.captions is not None:
+            raise UsageError("captions are made in this process: give --gallery in place of --server")
+
+    @property
+    def has_gallery(self) -> bool:
+        return self.gallery is not None or self.server is not None
 
     def open(self) -> "Screener | Client":
-        """Return a context manager with `screen`, `screen_many` and `attribute`."""
+        """Return a context manager with the calls that both have."""
         if self.server is not None:
             from artunmasked_client import Client
 
@@ -50,4 +58,15 @@ class Backend:
 
         from artunmasked import Screener
 
-        return Screener(self.gallery, self.bundle, policy=self.policy, engine=self.engine, device=self.device)
+        captioner = load_captioner(self.captions)
+        return Screener(
+            self.gallery, self.bundle, policy=self.policy, engine=self.engine, device=self.device, captioner=captioner
+        )
+
+
+def load_captioner(model: str | None) -> "Captioner | None":
+    if model is None:
+        return None
+    from artunmasked_export.captions import Blip
+
+    return Blip(model)

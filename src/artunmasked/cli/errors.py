@@ -7,8 +7,9 @@ COULD_NOT_RUN = 2
 
 _EXTRAS = {
     "cpu": "c2pa cv2 faiss filelock matplotlib onnxruntime openvino PIL pillow_heif platformdirs pyvips scipy "
-    "sqlalchemy threadpoolctl",
-    "export": "huggingface_hub onnx onnxscript safetensors sklearn torch",
+    "sqlalchemy threadpoolctl jinja2 rfc3161_client skimage sklearn",
+    "export": "huggingface_hub onnx onnxscript safetensors torch",
+    "captions": "transformers",
     "tensorrt": "tensorrt",
     "server": "psutil pytriton",
 }

@@ -26,6 +26,13 @@ DeviceOption = Annotated[
 EngineOption = Annotated[
     str, typer.Option("--engine", metavar="NAME", help="What runs the networks. `auto` chooses for this device.")
 ]
+CaptionsOption = Annotated[
+    str | None,
+    typer.Option("--captions", metavar="MODEL", help="Also compare captions by this BLIP model: a hub name or folder."),
+]
+ReportOption = Annotated[
+    Path | None, typer.Option("--report", metavar="FILE.html", help="Also write the evidence as one page.")
+]
 ServerOption = Annotated[
     str | None, typer.Option("--server", metavar="HOST:PORT", help="Screen on a server, with its gallery and models.")
 ]

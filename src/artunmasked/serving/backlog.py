@@ -17,11 +17,11 @@ _FRESH_SECONDS = 0.1
 
 
 class Backlog:
-    """Reads the length of every queue from the server's own metrics."""
+    """Reads the length of every queue from the server's own metrics. Given `of`, only that model's counts."""
 
-    def __init__(self, metrics_address: str, most: int) -> None:
+    def __init__(self, metrics_address: str, most: int, *, of: str | None = None) -> None:
         self._metrics = http.client.HTTPConnection(metrics_address, timeout=1)
-        self._most = most
+        self._most, self._of = most, of
         self._had_room_at = -math.inf
 
     def is_full(self) -> bool:
@@ -41,6 +41,8 @@ class Backlog:
             self._metrics.close()  # the next request connects again; screening goes on without metrics
             return 0
         pending = {model: float(count) for model, count in _PENDING.findall(text)}
+        if self._of is not None:
+            return pending.get(self._of, 0)
         # An upload waits for the networks side by side, and is counted once.
         steps = sum(pending.get(name, 0) for name in ("intake", "decide", "attribute"))
         return steps + max(pending.get(name, 0) for name in NETWORKS)

@@ -16,12 +16,12 @@ from artunmasked.runtime.gathering import GPU_BATCH
 from artunmasked.runtime.rows import usable_cores
 from artunmasked.serving.errors import ServeError
 from artunmasked.serving.settings import Settings, batch_parameter
-from artunmasked_client.protocol import ATTRIBUTE_MODEL
+from artunmasked_client.protocol import ATTRIBUTE_MODEL, COMPARE_MODEL
 
 CONFIG = "config.pbtxt"
 # A network spreads its batch over every core, but these steps use one core an instance.
 _SINGLE_THREADED = ("intake", "decide")
-_CALL_NETWORKS = ("decide", ATTRIBUTE_MODEL)
+_CALL_NETWORKS = ("decide", ATTRIBUTE_MODEL, COMPARE_MODEL)
 # With the networks on a GPU, the cores are all theirs.
 _CORES_AN_INSTANCE = {"cpu": 4, "cuda": 2}
 _MOST_INSTANCES = {"cpu": 4, "cuda": 8}

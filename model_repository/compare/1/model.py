@@ -1,0 +1,3 @@
+from artunmasked.serving.compare_model import CompareModel as TritonPythonModel
+
+__all__ = ["TritonPythonModel"]

@@ -1,0 +1,1 @@
+"""Evidence that a reviewer can read and contest: comparisons, dossiers and cases."""

@@ -1,0 +1,1 @@
+"""Self-contained HTML pages: the dossier, and the report of a batch."""
