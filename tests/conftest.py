@@ -51,3 +51,13 @@ def gallery_path(tmp_path_factory, bundle, paintings):
         list(index_works(gallery, load_encoder(bundle), works))
         assert gallery.count() == len(files)
     return path
+
+
+@pytest.fixture(scope="session")
+def studios(tmp_path_factory, bundle):
+    """Artists with styles of their own: `gallery`, which tests must not change, and `portfolios/<artist>/`."""
+    from studios import write_studios
+
+    folder = tmp_path_factory.mktemp("studios")
+    write_studios(folder, bundle)
+    return folder

@@ -13,6 +13,7 @@ from artunmasked.cli.backend import Backend
 from artunmasked.cli.errors import SOME_FAILED, UsageError
 from artunmasked.cli.inputs import Inputs
 from artunmasked.cli.options import BundleOption, DeviceOption, PathsArgument
+from artunmasked.cli.walk import require_new_folder
 from artunmasked_client import Upload
 from artunmasked_client.portfolio import check_count
 
@@ -26,12 +27,19 @@ def attribute(
         str | None, typer.Option(metavar="HOST:PORT", help="Ask a server, with its gallery and models.")
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one line of JSON, in place of the table.")] = False,
+    crops: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="A new or empty folder for a crop that shows each concept.")
+    ] = None,
     bundle: BundleOption = None,
     device: DeviceOption = "cpu",
 ) -> None:
     """Say whose style a set of images is in, and why. All the files count as one portfolio."""
     if gallery is None and server is None:
         raise UsageError("there are no artists to attribute to: give --gallery or --server")
+    if crops is not None:
+        if gallery is None:
+            raise UsageError("--crops needs --gallery: a server does not give out its works")
+        require_new_folder(crops, "--crops")
     backend = Backend(gallery=gallery, server=server, bundle=bundle, device=device)
     inputs = Inputs(paths, None, ours=[gallery, bundle])
     total = inputs.survey()
@@ -47,6 +55,12 @@ def attribute(
         terminal.emit(terminal.json_line(attribution))
     else:
         show_attribution(attribution)
+    if crops is not None and gallery is not None:
+        from artunmasked.attribution.crops import write_crops
+        from artunmasked.gallery import Gallery
+
+        with Gallery.open(gallery) as opened:
+            write_crops(opened, attribution, crops)
     skipped = len(attribution.skipped)
     inputs.summarise(+Counter(used=attribution.images, repeated=total - attribution.images - skipped, skipped=skipped))
     if skipped:

@@ -13,7 +13,7 @@ from artunmasked.cli.errors import SOME_FAILED, UsageError
 from artunmasked.cli.inputs import Inputs
 from artunmasked.cli.manifest import bare
 from artunmasked.cli.options import PathsArgument
-from artunmasked.cli.walk import Walker
+from artunmasked.cli.walk import require_new_folder
 from artunmasked.cli.works import ArtistOption, Works, WorksManifestOption
 from artunmasked_client import ImageError, Upload
 
@@ -54,8 +54,7 @@ def derive(
 ) -> None:
     """Make copies and imitations of works, with labels for `evaluate`. Name the works as you did for `index`."""
     works = Works(paths, artist, manifest, ours=[out, scenes])
-    if out.exists() and next(Walker().walk(out), None):
-        raise UsageError(f"{out} {'holds other files' if out.is_dir() else 'is a file'}: name a new folder for --out")
+    require_new_folder(out, "--out")
 
     from artunmasked.cli.derived_folder import DerivedFolder
     from artunmasked.evaluation.derivation import edit_recipe, seed_for

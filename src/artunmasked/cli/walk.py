@@ -7,6 +7,8 @@ import stat
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
+from artunmasked.cli.errors import UsageError
+
 Identity = tuple[int, int]
 
 # By name, and not every name with a leading dot: an upload must not escape screening by being called .a.jpg.
@@ -70,3 +72,10 @@ class Walker:
                 self.passed_over += 1
             else:
                 yield path.name
+
+
+def require_new_folder(path: Path, option: str) -> None:
+    """Refuse to write where there are files already."""
+    if path.exists() and next(Walker().walk(path), None):
+        cause = "holds other files" if path.is_dir() else "is a file"
+        raise UsageError(f"{path} {cause}: name a new folder for {option}")
