@@ -78,7 +78,7 @@ def opened(folder: Path, bundle: Path, device: Device, engine: str = "auto") -> 
         return key if key <= DECOYS + ORIGINALS else 1 + key % DECOYS
 
     def lent(gallery: Gallery, keys: list[int]) -> dict[int, bytes]:
-        stored = sketches(gallery, map(donor, keys))
+        stored = sketches(gallery, [donor(key) for key in keys])
         return {key: stored[donor(key)] for key in keys}
 
     with (
