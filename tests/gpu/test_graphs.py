@@ -13,6 +13,7 @@ from artunmasked.runtime.gpu_engines import Gate, graph_of
 from artunmasked_export.graphs import tensor_specs_of
 from artunmasked_export.runtimes.operators import OPERATORS
 from artunmasked_export.runtimes.program import Program
+from artunmasked_export.runtimes.tensorrt_graphs import with_pixels_cast_first
 
 
 @pytest.fixture(scope="module")
@@ -80,6 +81,14 @@ def test_a_program_never_reads_from_the_device(bundle, halved):
         assert {tensor: (it.device.type, *it.shape) for tensor, it in outputs.items()} == {
             tensor: ("meta", rows, *each.shape) for tensor, each in spec.outputs.items()
         }
+
+
+def test_tensorrt_gets_graphs_in_which_only_a_cast_reads_uint8(bundle, halved):
+    for name, model in halved.items():
+        ours = onnx.load_from_string(with_pixels_cast_first(model.SerializeToString()))
+        onnx.checker.check_model(ours, full_check=True)
+        pixels = [tensor for tensor, spec in bundle.manifest.networks[name].inputs.items() if spec.dtype == "uint8"]
+        assert [node.op_type for node in ours.graph.node if set(pixels) & set(node.input)] == ["Cast"] * len(pixels)
 
 
 def test_attention_and_biases_are_fused(halved):

@@ -43,7 +43,7 @@ def test_the_pipeline_calls_the_kernels_and_agrees_with_the_cpu(cupy, bundle, ga
 @given(
     steps=st.lists(st.tuples(st.integers(0, 9), st.lists(st.integers(0, 40), max_size=12)), max_size=6),
     count=st.integers(1, 12),
-    apart=st.none() | st.integers(-2, 3),
+    apart=st.none() | st.lists(st.integers(-2, 3), min_size=1, max_size=3),
     among=st.none() | st.lists(st.integers(-2, 3), max_size=3),
 )
 def test_search_on_the_gpu_finds_what_exact_search_does(cupy, monkeypatch, steps, count, apart, among):

@@ -16,6 +16,7 @@ from artunmasked.bundle import BundleError, NetworkSpec, short_hash
 from artunmasked.cache import cache_folder
 from artunmasked.runtime.network import Network
 from artunmasked.serving.batches import rows_in
+from artunmasked_export.runtimes.tensorrt_graphs import with_pixels_cast_first
 
 _logger = tensorrt.Logger(tensorrt.Logger.WARNING)
 
@@ -31,7 +32,7 @@ def build(onnx_model: bytes, spec: NetworkSpec, batches: list[tuple[int, int]]) 
     builder = tensorrt.Builder(_logger)
     network = builder.create_network(1 << int(tensorrt.NetworkDefinitionCreationFlag.STRONGLY_TYPED))
     parser = tensorrt.OnnxParser(network, _logger)
-    if not parser.parse(onnx_model):
+    if not parser.parse(with_pixels_cast_first(onnx_model)):
         causes = "; ".join(str(parser.get_error(index)) for index in range(parser.num_errors))
         raise BundleError(f"TensorRT cannot read a network: {causes}")
     config = builder.create_builder_config()
