@@ -73,7 +73,7 @@ def fill(path: Path, total: int, dimensions: int) -> None:
                 placeholder = zlib.crc32(b"-"), b"-"
                 tables = {
                     schema.works: [
-                        (key, f"synthetic/{key:08}", f"synthetic-{artist}", "{}", f"{key:064x}", 1, 1, "2000-01-01")
+                        (key, f"synthetic/{key:08}", f"synthetic-{artist}", "{}", f"{key:064x}", 1, 1, "2000-01-01", 0)
                         for key, artist in zip(keys, share.tolist(), strict=True)
                     ],
                     schema.vectors: [

@@ -18,6 +18,16 @@ def bundle():
 
 
 @pytest.fixture(scope="session")
+def postgresql():
+    from postgresql import Postgresql, programs
+
+    if programs() is None:
+        pytest.skip("needs PostgreSQL's server programs")
+    with Postgresql() as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
 def samples(tmp_path_factory):
     from artunmasked.demo.samples import write_samples
 

@@ -6,10 +6,14 @@ from typing import TYPE_CHECKING
 from artunmasked_client.attributions import Attribution, Example, RankedArtist, Skipped, Tag
 from artunmasked_client.comparisons import Comparison, Dossier, Origin
 from artunmasked_client.errors import (
+    AccessError,
     ArtUnmaskedError,
     BusyError,
+    ConflictError,
     DeadlineError,
+    ForbiddenError,
     ImageError,
+    NotFoundError,
     RequestError,
     ServerError,
     UnreachableError,
@@ -27,6 +31,7 @@ from artunmasked_client.results import (
     Versions,
 )
 from artunmasked_client.uploads import Upload
+from artunmasked_client.works import Clearance, Enrolment, Page, Removal, Work
 
 if TYPE_CHECKING:
     from artunmasked_client.clients import AsyncClient, Client
@@ -40,26 +45,34 @@ else:
 
 
 __all__ = [
+    "AccessError",
     "AiAssessment",
     "ArtUnmaskedError",
     "AsyncClient",
     "Attribution",
     "BusyError",
+    "Clearance",
     "Client",
     "Comparison",
+    "ConflictError",
     "DeadlineError",
     "Declaration",
     "Dossier",
+    "Enrolment",
     "Example",
     "Failure",
+    "ForbiddenError",
     "GalleryWork",
     "HeatMap",
     "ImageError",
     "Match",
+    "NotFoundError",
     "Origin",
     "Overlap",
+    "Page",
     "PatchCosines",
     "RankedArtist",
+    "Removal",
     "RequestError",
     "Result",
     "ServerError",
@@ -68,4 +81,5 @@ __all__ = [
     "UnreachableError",
     "Upload",
     "Versions",
+    "Work",
 ]

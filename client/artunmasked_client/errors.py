@@ -29,6 +29,30 @@ class RequestError(ArtUnmaskedError):
     code = "bad_request"
 
 
+class NotFoundError(ArtUnmaskedError):
+    """There is no such work, artist, clearance or case."""
+
+    code = "not_found"
+
+
+class ConflictError(ArtUnmaskedError):
+    """A change contradicts what is stored, as when an id is taken by another image."""
+
+    code = "conflict"
+
+
+class AccessError(ArtUnmaskedError):
+    """A call needs a token, and had none that the server knows."""
+
+    code = "unauthorised"
+
+
+class ForbiddenError(AccessError):
+    """A call would write, and its token does not allow that."""
+
+    code = "forbidden"
+
+
 class ServerError(ArtUnmaskedError):
     """A call to a server failed, through no fault of the image. `code` is the server's, when it gave one."""
 

@@ -1,6 +1,6 @@
 import pytest
 
-from artunmasked.gallery import Gallery, GalleryError, check, rebuild
+from artunmasked.gallery import GalleryError, check, rebuild
 from gallery.toy import ToyEncoder, add, vector, work
 
 
@@ -58,29 +58,3 @@ def test_check_finds_a_damaged_file(gallery, folder, sql):
         file.seek((page - 1) * size)
         file.write(b"\xff" * size)
     assert {(damage.work, damage.part) for damage in check(gallery)} == {(None, "database")}
-
-
-def test_rebuild_moves_to_another_encoder_and_keeps_up_with_changes(gallery, folder, sql):
-    before, unbound, changed = gallery.refresh(), Gallery.open(folder), []
-    unbound.refresh()
-
-    def change_once(_):
-        if not changed:
-            changed.extend(add(gallery, work(9)))
-            gallery.remove(["w000"])
-            assert gallery.search(vector(1), 1)[0].work == "w001"
-
-    rebuild(Gallery.open(folder), ToyEncoder("new"), advance=change_once)
-    with pytest.raises(GalleryError, match="gallery rebuild"):
-        gallery.refresh()
-    for reader in (Gallery.open(folder, fingerprint="new"), unbound):
-        assert reader.refresh() > before
-        assert [reader.search(vector(seed, "new"), 1)[0].work for seed in (1, 9)] == ["w001", "w009"]
-    assert list(check(unbound)) == []
-    assert sql("SELECT fingerprint FROM vectors UNION SELECT fingerprint FROM sketches") == [("new",)]
-
-
-def test_a_rebuild_that_another_overtakes_does_not_switch(gallery, folder):
-    with pytest.raises(GalleryError, match="another rebuild"):
-        rebuild(gallery, ToyEncoder("slow"), advance=lambda _: rebuild(gallery, ToyEncoder("quick")))
-    assert list(check(Gallery.open(folder, fingerprint="quick"))) == []

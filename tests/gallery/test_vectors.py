@@ -49,7 +49,10 @@ def test_searches_agree_with_brute_force_through_additions_and_removals(steps, e
         assert index.size == held.sum()
 
         query = draw(random, 1, dimensions)[0]
-        found, cosines = np.array(index.nearest(query, 5, apart=apart), int), vectors @ query
+        found, cosines = (
+            np.array(index.nearest(query, 5, apart=None if apart is None else [apart]), int),
+            vectors @ query,
+        )
         assert len(set(found)) == len(found)
         assert held[found].all()
         for side in (groups == apart, groups != apart):
@@ -77,7 +80,7 @@ def test_recall_is_high_in_any_order_and_on_both_sides(collection, order):
     for queries in uploads:
         assert recall(index, vectors, queries, keys) >= 0.98
         for group in (0, 1):
-            assert recall(index, vectors, queries, keys[groups == group], apart=1) >= 0.98
+            assert recall(index, vectors, queries, keys[groups == group], apart=[1]) >= 0.98
 
 
 def test_recall_is_high_among_works_that_are_much_alike_whatever_their_style():

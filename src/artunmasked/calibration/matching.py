@@ -88,7 +88,7 @@ def calibrate_matching(
     size, works = gallery.searchable(), gallery.sample(sample, seed)
     if not works or (size < 2 and uploads is None):
         raise CalibrationError(
-            f"the gallery {gallery.database.folder} has too few works to calibrate on: index more of them"
+            f"the gallery {gallery.database.name} has too few works to calibrate on: index more of them"
         )
     trials = _Trials(bench, gallery, WorkEncoder(bench.bundle, bench.networks[EMBEDDER]))
     seen = trials.works(works[:_WORKS_FOR_SCALE])

@@ -64,7 +64,7 @@ class LabelsFile:
             artists.add(comparable(work.artist))
             if (name := comparable(work.id)) in wanted:
                 by_work[name] = work.artist
-        advice = f"`artunmasked gallery list {gallery.database.folder}` shows what it has"
+        advice = f"`artunmasked gallery list {gallery.database.name}` shows what it has"
         for index, (line, label) in enumerate(zip(self._lines, self.labels, strict=True)):
             if label.work:
                 if (artist := by_work.get(comparable(label.work))) is None:

@@ -2,12 +2,13 @@
 
 from artunmasked.gallery.catalogue import Candidate
 from artunmasked.gallery.checking import Damage, check
+from artunmasked.gallery.copying import copy
 from artunmasked.gallery.descriptions import Description, Encoder
 from artunmasked.gallery.errors import GalleryError
 from artunmasked.gallery.gallery import Gallery
 from artunmasked.gallery.indexing import NewWork, Outcome, index_works
 from artunmasked.gallery.rebuilding import rebuild
-from artunmasked.gallery.records import Work
+from artunmasked_client import Work
 
 __all__ = [
     "Candidate",
@@ -20,6 +21,7 @@ __all__ = [
     "Outcome",
     "Work",
     "check",
+    "copy",
     "index_works",
     "rebuild",
 ]

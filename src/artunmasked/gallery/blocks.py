@@ -54,9 +54,9 @@ class Block:
         alive = np.concatenate([after.alive, np.ones(len(new), bool)])
         return cls(after.entries + replace(new, vectors=rounded), codes, alive)
 
-    def split(self, group: int | None, among: Sequence[int] | None) -> tuple[Mask, ...]:
+    def split(self, apart: Sequence[int] | None, among: Sequence[int] | None) -> tuple[Mask, ...]:
         """Like `Entries.split`, leaving out what was removed."""
-        return tuple(rows & self.alive for rows in self.entries.split(group, among))
+        return tuple(rows & self.alive for rows in self.entries.split(apart, among))
 
     def without(self, keys: Ints) -> "Block":
         """Mark rows as removed, and drop them once they are the greater part."""

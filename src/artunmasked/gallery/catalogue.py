@@ -1,8 +1,9 @@
 """The part of a gallery that searches read, held in memory and kept up with the log of changes."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -27,7 +28,7 @@ _SPARE = 8  # more works than were asked for are read, since compressed vectors 
 
 @dataclass(frozen=True)
 class Candidate:
-    """A work that resembles an upload. `own` says that it is the uploader's."""
+    """A work that resembles an upload. It may be the uploader's `own`, or by an artist who has `licensed` them."""
 
     key: int
     work: str
@@ -35,6 +36,13 @@ class Candidate:
     sha256: str
     similarity: float
     own: bool
+    licensed: bool
+    enrolled: datetime
+
+    @property
+    def allowed(self) -> bool:
+        """Whether the uploader may use it. Such works are ranked apart, so that they crowd out no other."""
+        return self.own or self.licensed
 
 
 @dataclass(frozen=True)
@@ -51,9 +59,20 @@ class _Snapshot:
 
 
 class Catalogue:
-    """Every work's vector; names stay in the database. Nothing is loaded until it is first needed."""
+    """Every enabled work's vector; names stay in the database. Nothing is loaded until it is first needed.
 
-    def __init__(self, database: Database, fingerprint: str | None, exact_up_to: int, device: Device) -> None:
+    `describe` is given the keys of works that have no vector for this encoder, and stores them or raises.
+    """
+
+    def __init__(
+        self,
+        database: Database,
+        fingerprint: str | None,
+        exact_up_to: int,
+        device: Device,
+        describe: Callable[[list[int]], None],
+    ) -> None:
+        self._describe = describe
         self._database = database
         self._fingerprint = fingerprint
         self._empty: VectorIndex | GpuIndex = VectorIndex(exact_up_to)
@@ -78,29 +97,43 @@ class Catalogue:
     def count(self) -> int:
         return self._loaded().index.size
 
-    def search(self, vector: Floats, k: int, uploader: str | None, among: Sequence[str] | None) -> list[Candidate]:
+    def search(
+        self, vector: Floats, k: int, uploader: str | None, licensed: Sequence[str], among: Sequence[str] | None
+    ) -> list[Candidate]:
         if k <= 0:
             return []
         vector, artist = np.asarray(vector, np.float32), schema.canonical(uploader) if uploader else None
+        licensors = set(map(schema.canonical, licensed)) - {artist}
+        apart = [hash(name) for name in (artist, *licensors) if name]
         groups = None if among is None else [hash(schema.canonical(name)) for name in among]
-        rows = self._nearest_rows(vector, k + _SPARE, artist, groups)
+        rows = self._nearest_rows(vector, k + _SPARE, apart or None, groups)
         found = [
-            Candidate(row.key, row.id, row.artist, row.sha256, float(stored @ vector), row.artist == artist)
+            Candidate(
+                row.key,
+                row.id,
+                row.artist,
+                row.sha256,
+                float(stored @ vector),
+                own=row.artist == artist,
+                licensed=row.artist in licensors,
+                enrolled=datetime.fromisoformat(row.enrolled),
+            )
             for row, stored in zip(rows, self._vectors(rows), strict=True)
         ]
         found.sort(key=_rank)
-        others, own = ([each for each in found if each.own == mine][:k] for mine in (False, True))
-        return sorted(others + own, key=_rank)
+        others, allowed = ([each for each in found if each.allowed == side][:k] for side in (False, True))
+        return sorted(others + allowed, key=_rank)
 
     def _nearest_rows(
-        self, vector: Floats, count: int, artist: str | None, groups: list[int] | None
+        self, vector: Floats, count: int, apart: list[int] | None, groups: list[int] | None
     ) -> Sequence[sa.Row[Any]]:
         snapshot = self._loaded()
         while True:
-            keys = snapshot.index.nearest(vector, count, apart=None if artist is None else hash(artist), among=groups)
+            keys = snapshot.index.nearest(vector, count, apart=apart, among=groups)
             with self._database.reading() as connection:
                 state = self._database.state(connection, self._fingerprint)
-                rows = connection.execute(_described(state).where(works.c.key.in_(keys))).all()
+                named = _described(state, works.c.sha256, works.c.enrolled)
+                rows = connection.execute(named.where(works.c.key.in_(keys))).all()
             seen = snapshot.state
             comparable = (state.identity, state.fingerprint) == (seen.identity, seen.fingerprint)
             if state == seen or (comparable and len(rows) == len(keys)):
@@ -114,12 +147,16 @@ class Catalogue:
     def _update(self) -> _Snapshot:
         with self._updating:
             while True:
-                self._snapshot = self._advance(self._snapshot)
-                if self._snapshot.complete:
-                    return self._snapshot
+                if (advanced := self._advance(self._snapshot)) is not None:
+                    self._snapshot = advanced
+                    if advanced.complete:
+                        return advanced
 
-    def _advance(self, old: _Snapshot | None) -> _Snapshot:
-        """Take in every removal and the next additions. The transaction is short, since writers wait for it."""
+    def _advance(self, old: _Snapshot | None) -> _Snapshot | None:
+        """Take in every removal and the next additions, or return None if those first had to be described.
+
+        The transaction is short, since writers wait for it.
+        """
         with self._database.reading() as connection:
             state = self._database.state(connection, self._fingerprint)
             if old is not None:
@@ -129,6 +166,9 @@ class Catalogue:
             removed = removed_since(connection, old.state.revision)
             query = _described(state).where(works.c.key > old.last).order_by(works.c.key).limit(_WORKS_A_READ)
             rows = connection.execute(query).all()
+        if missing := [row.key for row in rows if row[-1] is None]:
+            self._describe(missing)
+            return None
         last = rows[-1].key if len(rows) == _WORKS_A_READ else state.revision
         return _Snapshot(state, last, old.index.without(removed).extended(self._entries(rows)))
 
@@ -143,8 +183,8 @@ class Catalogue:
         for row in rows:
             # Leaving the work out would pass its copies as originals.
             if not schema.intact(row):
-                folder = self._database.folder
-                raise GalleryError(f"the vector of {row.id} is damaged: run `artunmasked gallery rebuild {folder}`")
+                name = self._database.name
+                raise GalleryError(f"the vector of {row.id} is damaged: run `artunmasked gallery rebuild {name}`")
         values = np.frombuffer(b"".join([row[-1] for row in rows]), schema.VECTOR_TYPE)
         return values.reshape(len(rows), -1) if rows else values
 
@@ -153,8 +193,8 @@ def _rank(candidate: Candidate) -> tuple[float, int]:
     return -candidate.similarity, candidate.key
 
 
-def _described(state: State) -> sa.Select[Any]:
-    """Select works with their vectors, even if those are missing."""
+def _described(state: State, *more: sa.Column[Any]) -> sa.Select[Any]:
+    """Select the enabled works with their vectors, even if those are missing."""
     belongs = (vectors.c.key == works.c.key) & (vectors.c.fingerprint == state.fingerprint)
-    columns = works.c.key, works.c.id, works.c.artist, works.c.sha256, vectors.c.crc32, vectors.c.data
-    return sa.select(*columns).select_from(works.outerjoin(vectors, belongs))
+    columns = works.c.key, works.c.id, works.c.artist, *more, vectors.c.crc32, vectors.c.data
+    return sa.select(*columns).select_from(works.outerjoin(vectors, belongs)).where(~works.c.disabled)

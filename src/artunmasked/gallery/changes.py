@@ -13,7 +13,7 @@ from artunmasked.gallery.schema import changes, works
 
 @dataclass(frozen=True)
 class Changes:
-    """The artists who have gained works, and the keys of the works that were removed, as of `state`."""
+    """The artists who have gained works, and the keys of the works that were removed or disabled, as of `state`."""
 
     state: State
     gained: set[str]
@@ -23,7 +23,7 @@ class Changes:
 def check_continues(database: Database, before: State, now: State) -> None:
     """Refuse a gallery that is not the one seen before: readers cache by key, and its keys mean other works."""
     if now.identity != before.identity or now.revision < before.revision:
-        raise GalleryError(f"the gallery {database.folder} was replaced while in use: restart to load it")
+        raise GalleryError(f"the gallery {database.name} was replaced while in use: restart to load it")
 
 
 def gained_since(connection: sa.Connection, revision: int) -> set[str]:
@@ -32,6 +32,6 @@ def gained_since(connection: sa.Connection, revision: int) -> set[str]:
 
 
 def removed_since(connection: sa.Connection, revision: int) -> Ints:
-    gone = ~sa.exists().where(works.c.key == changes.c.key)
+    gone = ~sa.exists().where(works.c.key == changes.c.key, ~works.c.disabled)
     query = sa.select(changes.c.key).where(changes.c.revision > revision, changes.c.key <= revision, gone)
     return np.fromiter(connection.execute(query).scalars(), np.int64)

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from artunmasked.gallery import records, schema
 from artunmasked.gallery.errors import GalleryError
 from artunmasked.gallery.gallery import Gallery
-from artunmasked.gallery.records import Work
+from artunmasked_client import Work
 
 Part = Literal["database", "rendition", "vector", "sketch", "style"]
 
@@ -51,13 +51,17 @@ def check(gallery: Gallery, *, advance: Callable[[int], None] = lambda _: None) 
 def _check_works(gallery: Gallery, batch: list[Work]) -> list[Damage]:
     try:
         with gallery.database.reading() as connection:
-            fingerprint = gallery.database.state(connection).fingerprint
-            return [
-                Damage(row.id, part, f"its {part} is {'missing' if row.data is None else 'damaged'}: {advice}")
-                for part, table, advice in _PARTS
-                for row in records.blobs(connection, table, [work.key for work in batch], fingerprint)
-                if not schema.intact(row)
-            ]
+            encoders, keys = gallery.database.state(connection).encoders, [work.key for work in batch]
+            damage = []
+            for part, table, advice in _PARTS:
+                readers = encoders if table in schema.DESCRIPTORS else [None]
+                # A work that only some encoders have described is sound: the others do so when they meet it.
+                for rows in zip(*(records.blobs(connection, table, keys, one) for one in readers), strict=True):
+                    present = [row for row in rows if row.data is not None]
+                    if not present or not all(map(schema.intact, present)):
+                        fault = "damaged" if present else "missing"
+                        damage.append(Damage(rows[0].id, part, f"its {part} is {fault}: {advice}"))
+            return damage
     except GalleryError as error:
         if len(batch) == 1:
             return [Damage(batch[0].id, "database", str(error))]

@@ -34,16 +34,20 @@ class Entries:
         pairs = (self.keys, more.keys), (self.groups, more.groups), (self.vectors, more.vectors)
         return Entries(*(_joined(*pair) for pair in pairs))
 
-    def split(self, group: int | None, among: Sequence[int] | None) -> tuple[Mask, ...]:
-        """Return the rows outside a group and those in it, or without a group all rows as one side.
+    def split(self, apart: Sequence[int] | None, among: Sequence[int] | None) -> tuple[Mask, ...]:
+        """Return the rows outside the groups `apart` and those in them, or without any, all rows as one side.
 
         Given `among`, only the rows of those groups count.
         """
-        rows = np.ones(len(self), bool) if among is None else np.isin(self.groups, np.array(among, np.int64))
-        if group is None:
+        rows = np.ones(len(self), bool) if among is None else self._within(among)
+        if apart is None:
             return (rows,)
-        inside = self.groups == group
+        inside = self._within(apart)
         return rows & ~inside, rows & inside
+
+    def _within(self, groups: Sequence[int]) -> Mask:
+        # For a few groups this kind only compares, where the default may build a table.
+        return np.isin(self.groups, np.array(groups, np.int64), kind="sort")
 
 
 NO_ENTRIES = Entries(np.empty(0, np.int64), np.empty(0, np.int64), np.empty((0, 0), np.float32))

@@ -54,7 +54,7 @@ class GpuIndex:
         return GpuIndex(tuple(parts))
 
     def nearest(
-        self, vector: Floats, count: int, *, apart: int | None = None, among: Sequence[int] | None = None
+        self, vector: Floats, count: int, *, apart: Sequence[int] | None = None, among: Sequence[int] | None = None
     ) -> list[int]:
         if among is not None and not among:
             return []
@@ -65,7 +65,7 @@ class GpuIndex:
                 cosines[~cupy.isin(part.groups, cupy.asarray(among, np.int64))] = -np.inf
             sides = [cosines]
             if apart is not None:
-                inside = part.groups == apart
+                inside = cupy.isin(part.groups, cupy.asarray(apart, np.int64))
                 sides = [cupy.where(inside, -np.inf, cosines), cupy.where(inside, cosines, -np.inf)]
             found.append([_highest(part.keys, side, count) for side in sides])
         return [key for side in zip(*found, strict=True) for key in best(side, count)[0].tolist()]

@@ -1,24 +1,21 @@
-"""Add works to a gallery."""
+"""Add works to a gallery, with an encoder in this process."""
 
-import hashlib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from datetime import datetime, timezone
 from itertools import islice
 from typing import Any, Literal
 
-import sqlalchemy as sa
-
-from artunmasked.gallery import records, renditions, schema
-from artunmasked.gallery.descriptions import Description, Encoder
+from artunmasked.gallery import renditions, schema
+from artunmasked.gallery.descriptions import Encoder
+from artunmasked.gallery.enrolment import Entry, Picture, Receipt, foresee, store
 from artunmasked.gallery.gallery import Gallery
-from artunmasked.gallery.records import Work
 from artunmasked.intake import views
 from artunmasked.intake.decode import decode
-from artunmasked_client import Failure, ImageError, Upload
+from artunmasked_client import ArtUnmaskedError, ConflictError, Failure, ImageError, RequestError, Upload
 from artunmasked_client.uploads import Image, as_upload
+from artunmasked_client.works import Stored
 
-Status = Literal["added", "replaced", "updated", "unchanged", "failed"]
+Status = Stored | Literal["failed"]
 
 _WORKS_A_COMMIT = 8
 
@@ -42,36 +39,12 @@ class Outcome:
     status: Status
     error: Failure | None = None
 
-
-@dataclass
-class _Pending:
-    """A work on its way in. It keeps the rendition and not the file, so a batch of huge scans stays small."""
-
-    id: str
-    artist: str
-    metadata: dict[str, Any]
-    sha256: str = ""
-    size: tuple[int, int] = (0, 0)
-    rendition: bytes = b""
-    description: Description | None = None
-    outcome: Outcome | None = None
-
-    def ended(self, status: Status, error: Failure | None = None) -> Outcome:
-        return Outcome(self.id, self.artist, status, error)
-
-    def failed(self, code: str, message: str) -> Outcome:
-        return self.ended("failed", Failure(code=code, message=message))
-
-    def is_same_as(self, stored: Work) -> bool:
-        return (self.sha256, self.artist) == (stored.sha256, stored.artist)
-
-    def updates(self, stored: Work) -> bool:
-        # Indexing a folder gives no metadata, and is not meant to erase what a manifest gave.
-        return bool(self.metadata) and self.metadata != stored.metadata
-
-    def conflict(self, stored: Work) -> Outcome:
-        other = "a different image" if self.sha256 != stored.sha256 else f"this image, by {stored.artist},"
-        return self.failed("conflict", f"the gallery has {other} as {self.id}: use another id, or --replace")
+    @classmethod
+    def of(cls, work: NewWork | Entry, ending: Stored | ArtUnmaskedError) -> "Outcome":
+        names = schema.canonical(work.id), schema.canonical(work.artist)
+        if isinstance(ending, ArtUnmaskedError):
+            return cls(*names, "failed", Failure(code=ending.code, message=str(ending)))
+        return cls(*names, ending)
 
 
 def index_works(
@@ -83,7 +56,6 @@ def index_works(
     """
     run, remaining = _Run(gallery, encoder, replace), iter(works)
     while batch := [run.prepare(work) for work in islice(remaining, _WORKS_A_COMMIT)]:
-        run.describe(batch)
         yield from run.store(batch)
 
 
@@ -93,86 +65,39 @@ class _Run:
         self._encoder = encoder
         self._replace = replace
         self._claims: dict[str, int] = {}
+        self._undescribed: list[tuple[Entry, tuple[int, int], bytes]] = []
 
-    def prepare(self, work: NewWork) -> _Pending:
-        pending = _Pending(schema.canonical(work.id), schema.canonical(work.artist), dict(work.metadata))
-        try:
-            pending.outcome = self._read(pending, work.image)
-        except ImageError as error:
-            pending.outcome = pending.failed(error.code, error.message)
-        return pending
-
-    def _read(self, pending: _Pending, image: Image | Upload) -> Outcome | None:
+    def prepare(self, work: NewWork) -> Entry | Outcome:
         """Make the rendition if it is needed. Return the outcome if there is nothing to write."""
-        if not pending.id.strip() or not pending.artist.strip():
-            return pending.failed("unnamed", "a work needs both an id and an artist")
-        data = as_upload(image).read()
-        pending.sha256 = hashlib.sha256(data).hexdigest()
+        try:
+            data = as_upload(work.image).read()
+            entry = Entry.of(work.id, work.artist, work.metadata, data, replace=self._replace)
+            self._claim(entry)
+            status = foresee(self._database, self._encoder.fingerprint, entry)
+            if status in ("added", "replaced"):
+                decoded = decode(data)
+                rendition = renditions.of_work(views.overview(decoded.pixels))
+                self._undescribed.append((entry, (decoded.width, decoded.height), rendition))
+        except (ImageError, RequestError, ConflictError) as error:
+            return Outcome.of(work, error)
+        return Outcome.of(work, status) if status == "unchanged" else entry
 
+    def store(self, batch: list[Entry | Outcome]) -> list[Outcome]:
+        self._describe()
+        entries = [each for each in batch if isinstance(each, Entry)]
+        receipts = store(self._database, self._encoder.fingerprint, entries) if entries else []
+        endings = (each.status if isinstance(each, Receipt) else each for each in receipts)
+        return [each if isinstance(each, Outcome) else Outcome.of(each, next(endings)) for each in batch]
+
+    def _claim(self, entry: Entry) -> None:
         # Otherwise `replace` would let two inputs with one id overwrite each other.
-        claim = hash((pending.sha256, pending.artist))
-        if self._claims.setdefault(pending.id, claim) != claim:
+        claim = hash((entry.sha256, entry.artist))
+        if self._claims.setdefault(entry.id, claim) != claim:
             advice = "index the folder that holds both, or give ids in a manifest"
-            return pending.failed("conflict", f"an earlier work in this run also has the id {pending.id}: {advice}")
+            raise ConflictError(f"an earlier work in this run also has the id {entry.id}: {advice}")
 
-        with self._database.reading() as connection:
-            self._database.state(connection, self._encoder.fingerprint)
-            stored = records.find(connection, pending.id)
-        if stored is not None and pending.is_same_as(stored):
-            return None if pending.updates(stored) else pending.ended("unchanged")
-        if stored is not None and not self._replace:
-            return pending.conflict(stored)
-
-        decoded = decode(data)
-        overview = views.overview(decoded.pixels)
-        if views.is_blank(overview):
-            return pending.failed("blank", "the image is blank, so nothing could ever match it")
-        pending.size, pending.rendition = (decoded.width, decoded.height), renditions.compress(overview)
-        return None
-
-    def describe(self, batch: list[_Pending]) -> None:
-        # The rendition is described, not the original, so that a rebuild gives the same descriptors.
-        if new := [pending for pending in batch if pending.rendition]:
-            descriptions = self._encoder.describe([renditions.expand(pending.rendition) for pending in new])
-            for pending, description in zip(new, descriptions, strict=True):
-                pending.description = description
-
-    def store(self, batch: list[_Pending]) -> list[Outcome]:
-        if all(pending.outcome for pending in batch):
-            return [pending.outcome for pending in batch if pending.outcome]
-        with self._database.writing() as connection:
-            if self._database.state(connection, self._encoder.fingerprint).fingerprint is None:
-                connection.execute(schema.state.update().values(fingerprint=self._encoder.fingerprint))
-            return [pending.outcome or self._write(connection, pending) for pending in batch]
-
-    def _write(self, connection: sa.Connection, pending: _Pending) -> Outcome:
-        # Looked up again, under the lock: another writer may have been here since.
-        stored, works = records.find(connection, pending.id), schema.works
-        if stored is not None and pending.is_same_as(stored):
-            if not pending.updates(stored):
-                return pending.ended("unchanged")
-            connection.execute(works.update().where(works.c.key == stored.key), {"metadata": pending.metadata})
-            records.log_change(connection, stored.key)
-            return pending.ended("updated")
-        if pending.description is None:
-            return pending.failed("conflict", f"another writer changed {pending.id} meanwhile: index it again")
-        if stored is not None:
-            if not self._replace:
-                return pending.conflict(stored)
-            records.delete(connection, stored.key)
-
-        key = records.log_change(connection)
-        row = {
-            "key": key,
-            "id": pending.id,
-            "artist": pending.artist,
-            "metadata": pending.metadata,
-            "sha256": pending.sha256,
-            "width": pending.size[0],
-            "height": pending.size[1],
-            "enrolled": datetime.now(timezone.utc).isoformat(timespec="microseconds"),
-        }
-        connection.execute(works.insert(), row)
-        connection.execute(schema.renditions.insert(), {"key": key, **schema.sealed(pending.rendition)})
-        records.put_description(connection, key, self._encoder.fingerprint, pending.description)
-        return pending.ended("added" if stored is None else "replaced")
+    def _describe(self) -> None:
+        new, self._undescribed = self._undescribed, []
+        descriptions = renditions.describe(self._encoder, [rendition for *_, rendition in new])
+        for (entry, size, rendition), description in zip(new, descriptions, strict=True):
+            entry.picture = Picture.of(size, rendition, description)

@@ -1,6 +1,10 @@
-"""Describe a gallery's works again, from their renditions."""
+"""Describe a gallery's works again, from their renditions.
+
+A gallery keeps each encoder's descriptors side by side, so the old and the new bundle can both use it.
+"""
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 
@@ -8,44 +12,64 @@ from artunmasked.gallery import records, renditions, schema
 from artunmasked.gallery.database import Database
 from artunmasked.gallery.descriptions import Encoder
 from artunmasked.gallery.errors import GalleryError
-from artunmasked.gallery.gallery import Gallery
 from artunmasked.gallery.schema import works
+
+if TYPE_CHECKING:
+    from artunmasked.gallery.gallery import Gallery
 
 _WORKS_A_COMMIT = 16
 _DELETIONS_A_COMMIT = 500
 
 
-def rebuild(gallery: Gallery, encoder: Encoder, *, advance: Callable[[int], None] = lambda _: None) -> None:
-    """Move a gallery to an encoder, or mend its descriptors. `advance` is told how many more works are done.
+def rebuild(
+    gallery: "Gallery", encoder: Encoder, *, drop_others: bool = False, advance: Callable[[int], None] = lambda _: None
+) -> None:
+    """Open a gallery to an encoder, or mend its descriptors. `advance` is told how many more works are done.
 
-    New descriptors are written beside those in use, and one last commit switches over. Until then the gallery can
-    be searched and changed as before, and is left so if this is interrupted.
+    Sound descriptors are kept, so an interrupted rebuild goes on where it stopped. Meanwhile and afterwards, other
+    encoders can use the gallery as before, unless `drop_others` ends that.
     """
     database, after = gallery.database, 0
     while True:
+        query = sa.select(works.c.key).where(works.c.key > after).order_by(works.c.key).limit(_WORKS_A_COMMIT)
         with database.writing() as connection:
-            query = sa.select(works.c.key).where(works.c.key > after).order_by(works.c.key).limit(_WORKS_A_COMMIT)
             keys: list[int] = list(connection.execute(query).scalars())
             # Keys only rise, so works added meanwhile were reached too, and the lock keeps more from coming.
             if not keys:
-                _switch(connection, database, encoder.fingerprint)
+                _admit(connection, database, encoder.fingerprint, alone=drop_others)
                 break
-        _describe(database, encoder, keys)
+        describe(database, encoder, keys)
         after = keys[-1]
         advance(len(keys))
-    _drop_unused(database)
+    if drop_others:
+        _drop_unused(database)
 
 
-def _describe(database: Database, encoder: Encoder, keys: list[int]) -> None:
+def describe(database: Database, encoder: Encoder, keys: list[int]) -> None:
+    """Store an encoder's descriptors for those of the works that lack sound ones."""
+    for start in range(0, len(keys), _WORKS_A_COMMIT):
+        _describe_some(database, encoder, keys[start : start + _WORKS_A_COMMIT])
+
+
+def undescribed(fingerprint: str | None) -> sa.ColumnElement[bool]:
+    """Select the works that an encoder has not described. Its three descriptors are written in one commit."""
+    return ~sa.exists().where(schema.vectors.c.key == works.c.key, schema.vectors.c.fingerprint == fingerprint)
+
+
+def _describe_some(database: Database, encoder: Encoder, keys: list[int]) -> None:
     with database.reading() as connection:
-        rows = records.blobs(connection, schema.renditions, keys)
+        stored = (records.blobs(connection, table, keys, encoder.fingerprint) for table in schema.DESCRIPTORS)
+        wanted = {row.key for rows in stored for row in rows if not schema.intact(row)}
+        rows = records.blobs(connection, schema.renditions, wanted)
+    if not rows:
+        return
     for row in rows:
         if not schema.intact(row):
             raise GalleryError(
-                f"cannot rebuild, because the rendition of {row.id} is damaged: remove that work, and any others "
-                f"whose renditions `artunmasked gallery check {database.folder}` names, and index their files again"
+                f"cannot describe {row.id}, because its rendition is damaged: remove that work, and any others "
+                f"whose renditions `artunmasked gallery check {database.name}` names, and index their files again"
             )
-    descriptions = encoder.describe([renditions.expand(row.data) for row in rows]) if rows else []
+    descriptions = renditions.describe(encoder, [row.data for row in rows])
     with database.writing() as connection:
         remaining = set(connection.execute(sa.select(works.c.key).where(works.c.key.in_(keys))).scalars())
         for row, description in zip(rows, descriptions, strict=True):
@@ -53,22 +77,21 @@ def _describe(database: Database, encoder: Encoder, keys: list[int]) -> None:
                 records.put_description(connection, row.key, encoder.fingerprint, description)
 
 
-def _switch(connection: sa.Connection, database: Database, fingerprint: str) -> None:
-    for table in schema.DESCRIPTORS:
-        described = sa.exists().where(table.c.key == works.c.key, table.c.fingerprint == fingerprint)
-        if connection.execute(sa.select(works.c.key).where(~described).limit(1)).first():
-            raise GalleryError(f"another rebuild of {database.folder} finished during this one: run this one again")
-    connection.execute(schema.state.update().values(fingerprint=fingerprint))
+def _admit(connection: sa.Connection, database: Database, fingerprint: str, *, alone: bool) -> None:
+    if connection.execute(sa.select(works.c.key).where(undescribed(fingerprint)).limit(1)).first():
+        raise GalleryError(f"another rebuild of {database.name} dropped this one's descriptors: run this one again")
+    others = [] if alone else [each for each in database.state(connection).encoders if each != fingerprint]
+    connection.execute(schema.state.update().values(encoders=[*others, fingerprint]))
     records.next_revision(connection)
 
 
 def _drop_unused(database: Database) -> None:
-    """Delete other encoders' descriptors, those of interrupted rebuilds among them."""
+    """Delete the descriptors of encoders that may not read the gallery, those of interrupted rebuilds among them."""
     for table in schema.DESCRIPTORS:
         keys = [0]
         while keys:
             with database.writing() as connection:
-                unused = table.c.fingerprint != database.state(connection).fingerprint
+                unused = table.c.fingerprint.not_in(database.state(connection).encoders)
                 query = sa.select(table.c.key).where(unused, table.c.key > keys[-1]).order_by(table.c.key)
                 keys = list(connection.execute(query.limit(_DELETIONS_A_COMMIT)).scalars())
                 connection.execute(table.delete().where(unused, table.c.key.in_(keys)))

@@ -1,7 +1,6 @@
 """Read and write one work's rows, inside the caller's transaction."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
@@ -9,31 +8,26 @@ import sqlalchemy as sa
 
 from artunmasked.gallery import schema
 from artunmasked.gallery.descriptions import Description
+from artunmasked.gallery.errors import UnknownWorkError
 from artunmasked.gallery.schema import changes, state, works
+from artunmasked_client import Work
 
 
-@dataclass(frozen=True, kw_only=True)
-class Work:
-    """A stored work. `sha256`, `width` and `height` are those of the original file."""
-
-    key: int
-    id: str
-    artist: str
-    metadata: dict[str, Any]
-    sha256: str
-    width: int
-    height: int
-    enrolled: datetime
-
-    @classmethod
-    def from_row(cls, row: sa.Row[Any]) -> "Work":
-        return cls(**{**row._asdict(), "enrolled": datetime.fromisoformat(row.enrolled)})
+def as_work(row: sa.Row[Any]) -> Work:
+    return Work(**{**row._asdict(), "enrolled": datetime.fromisoformat(row.enrolled)})
 
 
 def find(connection: sa.Connection, work_id: str) -> Work | None:
     """Return the work with a canonical id."""
     row = connection.execute(works.select().where(works.c.id == work_id)).first()
-    return None if row is None else Work.from_row(row)
+    return None if row is None else as_work(row)
+
+
+def get(connection: sa.Connection, work_id: str) -> Work:
+    """Like `find`, for a work that has to be there."""
+    if (work := find(connection, work_id)) is None:
+        raise UnknownWorkError(f"the gallery has no work called {work_id}")
+    return work
 
 
 def blobs(
@@ -47,10 +41,14 @@ def blobs(
     return list(connection.execute(query.where(works.c.key.in_([int(key) for key in keys])).order_by(works.c.key)))
 
 
-def next_revision(connection: sa.Connection) -> int:
-    """Raise the gallery's revision, and return it."""
-    connection.execute(state.update().values(revision=state.c.revision + 1))
+def revision(connection: sa.Connection) -> int:
     return int(connection.execute(sa.select(state.c.revision)).scalar_one())
+
+
+def next_revision(connection: sa.Connection) -> int:
+    """Raise the gallery's revision, and return it. If the gallery was a copy, it now goes its own way."""
+    connection.execute(state.update().values(revision=state.c.revision + 1, source=None))
+    return revision(connection)
 
 
 def log_change(connection: sa.Connection, key: int | None = None) -> int:
@@ -62,7 +60,7 @@ def log_change(connection: sa.Connection, key: int | None = None) -> int:
 
 
 def delete(connection: sa.Connection, key: int) -> None:
-    """Delete a work, and with it its rendition and descriptors."""
+    """Delete a work, and with it its rendition, descriptors and clearances."""
     connection.execute(works.delete().where(works.c.key == key))
     log_change(connection, key)
 

@@ -1,11 +1,15 @@
 """The small picture that a gallery keeps of each work, in place of the original file."""
 
 import io
+from collections.abc import Sequence
 
 import numpy as np
 from PIL import Image
 
 from artunmasked.arrays import Pixels
+from artunmasked.gallery.descriptions import Description, Encoder
+from artunmasked.intake import views
+from artunmasked_client import ImageError
 
 _QUALITY = 85
 
@@ -15,6 +19,18 @@ def compress(overview: Pixels) -> bytes:
     buffer = io.BytesIO()
     Image.fromarray(overview).save(buffer, "WEBP", quality=_QUALITY)
     return buffer.getvalue()
+
+
+def of_work(overview: Pixels) -> bytes:
+    """Return the rendition of a new work, or raise `ImageError`."""
+    if views.is_blank(overview):
+        raise ImageError("blank", "the image is blank, so nothing could ever match it")
+    return compress(overview)
+
+
+def describe(encoder: Encoder, renditions: Sequence[bytes]) -> list[Description]:
+    """A work is described by its rendition, not its original, so that a rebuild gives the same descriptors."""
+    return encoder.describe(list(map(expand, renditions))) if renditions else []
 
 
 def expand(rendition: bytes) -> Pixels:

@@ -9,33 +9,41 @@ import sqlalchemy as sa
 
 FORMAT_VERSION = 1
 VECTOR_TYPE = "<f4"
+LOCK_WAIT_SECONDS = 60
 
 # SQLite keeps rows in key order, with no second index, only for a key that is declared INTEGER.
 _Key = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+# Names are ordered by their bytes, whatever the database's locale.
+_Name = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
 
 tables = sa.MetaData()
 
-# One row. Every writer locks it first, so revisions are handed out in the order of their commits.
+# One row. Writers take turns, so revisions are handed out in the order of their commits.
 state = sa.Table(
     "gallery",
     tables,
     sa.Column("format_version", sa.Integer, nullable=False),  # every later format keeps this column
     sa.Column("identity", sa.Text, primary_key=True),  # tells a gallery from another put in its place
-    sa.Column("fingerprint", sa.Text),  # of the encoder in use; NULL until one has written
+    sa.Column("encoders", sa.JSON, nullable=False),  # the fingerprints that may read it, the newest last
     sa.Column("revision", sa.BigInteger, nullable=False),
+    sa.Column("source", sa.Text),  # the identity of the gallery that this is a copy of, until it is changed
+    sa.Column("unfinished", sa.Boolean, nullable=False),  # a copy that has never been whole
 )
 
 works = sa.Table(
     "works",
     tables,
-    sa.Column("key", _Key, primary_key=True, autoincrement=False),  # the revision that added it, so never reused
-    sa.Column("id", sa.Text, nullable=False, unique=True),
-    sa.Column("artist", sa.Text, nullable=False, index=True),
+    sa.Column("key", _Key, primary_key=True, autoincrement=False),  # the revision that added or enabled it
+    sa.Column("id", _Name, nullable=False, unique=True),
+    sa.Column("artist", _Name, nullable=False),
     sa.Column("metadata", sa.JSON, nullable=False),
     sa.Column("sha256", sa.Text, nullable=False),
     sa.Column("width", sa.Integer, nullable=False),
     sa.Column("height", sa.Integer, nullable=False),
     sa.Column("enrolled", sa.Text, nullable=False),  # ISO 8601, UTC
+    sa.Column("disabled", sa.Boolean, nullable=False),
+    sa.Index("works_by_artist_and_key", "artist", "key"),
+    sa.Index("works_by_artist_and_id", "artist", "id"),
 )
 
 # Which work each revision touched. It holds keys alone, so a removed work leaves nothing of its own here.
@@ -47,12 +55,25 @@ changes = sa.Table(
 )
 
 
+def _of_a_work() -> sa.Column[int]:
+    work = sa.ForeignKey(works.c.key, ondelete="CASCADE", onupdate="CASCADE")
+    return sa.Column("key", _Key, work, primary_key=True, autoincrement=False)
+
+
+clearances = sa.Table(
+    "clearances",
+    tables,
+    _of_a_work(),
+    sa.Column("sha256", _Name, primary_key=True),  # of the upload
+    sa.Column("uploader", _Name, primary_key=True),  # empty for anyone
+)
+
+
 def _blobs(name: str, *more_key: sa.Column[Any]) -> sa.Table:
-    work = sa.ForeignKey(works.c.key, ondelete="CASCADE")
     return sa.Table(
         name,
         tables,
-        sa.Column("key", _Key, work, primary_key=True, autoincrement=False),
+        _of_a_work(),
         *more_key,
         sa.Column("crc32", sa.BigInteger, nullable=False),
         sa.Column("data", sa.LargeBinary, nullable=False),
@@ -60,7 +81,7 @@ def _blobs(name: str, *more_key: sa.Column[Any]) -> sa.Table:
 
 
 renditions = _blobs("renditions")
-# Keyed by fingerprint too, so that a rebuild writes beside the descriptors in use and then switches over.
+# Keyed by fingerprint too, so that a rebuild writes beside the descriptors in use.
 vectors = _blobs("vectors", sa.Column("fingerprint", sa.Text, primary_key=True))
 sketches = _blobs("sketches", sa.Column("fingerprint", sa.Text, primary_key=True))
 styles = _blobs("styles", sa.Column("fingerprint", sa.Text, primary_key=True))
@@ -79,5 +100,5 @@ def intact(row: Sequence[Any]) -> bool:
 
 
 def canonical(name: str) -> str:
-    """Return an id or an artist as stored: composed (macOS decomposes names), with undecodable bytes spelled out."""
-    return unicodedata.normalize("NFC", name.encode("utf-8", "backslashreplace").decode())
+    """Return an id or an artist as stored: composed (macOS decomposes names), with what is not text spelled out."""
+    return unicodedata.normalize("NFC", name.encode("utf-8", "backslashreplace").decode().replace("\0", r"\x00"))

@@ -55,9 +55,9 @@ class VectorIndex:
         return replace(self, plain=plain, blocks=tuple(block for block in blocks if block.entries))
 
     def nearest(
-        self, vector: Floats, count: int, *, apart: int | None = None, among: Sequence[int] | None = None
+        self, vector: Floats, count: int, *, apart: Sequence[int] | None = None, among: Sequence[int] | None = None
     ) -> list[int]:
-        """Return the keys of the nearest `count` outside the group `apart`, and then of the nearest `count` in it.
+        """Return the keys of the nearest `count` outside the groups `apart`, and then of the nearest `count` in them.
 
         Given `among`, only those groups are searched.
         """

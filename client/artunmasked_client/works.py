@@ -1,0 +1,69 @@
+"""A gallery's works, and the answers to changing them. The HTTP API's JSON is these types, field for field."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+import msgspec
+
+from artunmasked_client.results import Match
+
+Stored = Literal["added", "replaced", "updated", "unchanged"]
+
+MAX_NAME_BYTES = 1000  # of an id or an artist; PostgreSQL indexes the two together, in at most 2,700
+MAX_METADATA_BYTES = 2**16
+MAX_METADATA_DEPTH = 32
+MAX_PAGE = 1000
+
+
+class Work(msgspec.Struct, frozen=True, kw_only=True):
+    """A stored work. `sha256`, `width` and `height` are those of the original file.
+
+    `key` is the gallery's own number for it, which changes when the work is replaced or enabled again.
+    """
+
+    key: int
+    id: str
+    artist: str
+    metadata: dict[str, Any]
+    sha256: str
+    width: int
+    height: int
+    enrolled: datetime
+    disabled: bool = False
+
+
+class Page(msgspec.Struct, frozen=True, kw_only=True):
+    """Works in the order of their ids. `next` is the `after` of the following page, if there is one."""
+
+    works: list[Work]
+    next: str | None
+
+
+class Enrolment(msgspec.Struct, frozen=True, kw_only=True):
+    """A work that is safely stored, and other artists' works that it copies or imitates.
+
+    A result whose `versions.gallery` is at least `revision` has taken the work into account.
+    """
+
+    status: Stored
+    work: Work
+    conflicts: list[Match]
+    revision: int
+
+
+class Removal(msgspec.Struct, frozen=True, kw_only=True):
+    """How many works were erased. No result from `revision` on has them."""
+
+    removed: int
+    revision: int
+
+
+class Clearance(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """A reviewer's finding that the file with this hash is not to be flagged for this work.
+
+    With an `uploader`, it holds for that uploader alone.
+    """
+
+    work: str
+    sha256: str
+    uploader: str | None = None
