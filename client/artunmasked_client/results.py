@@ -63,6 +63,14 @@ class HeatMap(msgspec.Struct, frozen=True, kw_only=True):
     cosines: list[list[float | None]]
 
 
+class GlobalCosines(msgspec.Struct, frozen=True, kw_only=True):
+    """The cosines of two images' class tokens, in a bundle that has CLIP, and their mean."""
+
+    dino: float
+    clip: float
+    combined: float
+
+
 class Match(msgspec.Struct, frozen=True, kw_only=True):
     """A gallery work that the upload is verified to derive from.
 
@@ -78,6 +86,7 @@ class Match(msgspec.Struct, frozen=True, kw_only=True):
     overlap: Overlap
     patches: PatchCosines
     heat_map: HeatMap | None = None
+    cosines: GlobalCosines | None = None
 
 
 class Versions(msgspec.Struct, frozen=True, kw_only=True):

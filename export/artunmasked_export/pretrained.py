@@ -2,7 +2,6 @@
 
 import hashlib
 import math
-import os
 from pathlib import Path
 
 import torch
@@ -11,6 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from artunmasked.bundle import BundleError, Source
+from artunmasked_export.checkpoints.hub import download
 from artunmasked_export.networks.embedder import Embedder
 from artunmasked_export.networks.spai import SpectralBackbone
 from artunmasked_export.networks.vit import ViTShape
@@ -22,11 +22,8 @@ _FILE = "model.safetensors"
 
 def read_checkpoint(checkpoint: Source, folder: Path | None = None) -> State:
     """Return a checkpoint's tensors, from a local folder if one is given and else from the Hugging Face hub."""
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")  # read when the library is imported
-    from huggingface_hub import hf_hub_download
-
     try:
-        path = folder / _FILE if folder else Path(hf_hub_download(checkpoint.name, _FILE))
+        path = folder / _FILE if folder else download(checkpoint.name, _FILE)
         data = path.read_bytes()
     except Exception as error:  # the hub client's failures share no base class
         raise BundleError(

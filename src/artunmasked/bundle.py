@@ -3,6 +3,7 @@
 import hashlib
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import msgspec
 
@@ -25,6 +26,15 @@ class Geometry(msgspec.Struct, frozen=True, kw_only=True):
     square: int
     tile: int
     max_tiles: int
+
+
+class ClipView(msgspec.Struct, frozen=True, kw_only=True):
+    """How an image is cut for CLIP, and the length of its embedding. Unless squashed, its middle square is read."""
+
+    side: int
+    squash: bool
+    interpolation: Literal["bicubic", "bilinear"]
+    length: int
 
 
 class TensorSpec(msgspec.Struct, frozen=True, kw_only=True):
@@ -61,6 +71,8 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     geometry: Geometry
     networks: dict[str, NetworkSpec]
     policy: Policy
+    clip: ClipView | None = None
+    calibrates_itself: bool = False  # `policy` is then only where each gallery's calibration starts
     sha256: dict[str, str]  # of every other file in the folder
 
 

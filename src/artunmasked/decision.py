@@ -9,7 +9,8 @@ from artunmasked.gallery import Gallery
 from artunmasked.matching.encoder import WorkEncoder
 from artunmasked.matching.matcher import Matcher
 from artunmasked.policy import Policy
-from artunmasked.runtime.network import EMBEDDER, Networks
+from artunmasked.published import GatedMatcher, TwoWayDetector
+from artunmasked.runtime.network import Networks
 from artunmasked_client.results import AiAssessment, AiLabel, Match, Result, Verdict, Versions
 
 _BY_LABEL: dict[AiLabel, Verdict] = {"ai": "ai_generated", "uncertain": "uncertain", "human": "real"}
@@ -26,11 +27,18 @@ class Decider:
     def __init__(self, bundle: Bundle, networks: Networks, gallery: Gallery | None, policy: Policy) -> None:
         manifest = bundle.manifest
         self._bundle_version, self._policy_version = manifest.version, short_hash(policy)
-        self._detector = Detector(networks, manifest.geometry, policy.detection)
+        self._published = rules = policy.published
+        geometry = manifest.geometry
+        self._detector = (
+            TwoWayDetector(networks, geometry, rules) if rules else Detector(networks, geometry, policy.detection)
+        )
         self._gallery = gallery
-        self._matcher = None
+        self._matcher: Matcher | GatedMatcher | None = None
         if gallery is not None:
-            self._matcher = Matcher(gallery, WorkEncoder(bundle, networks[EMBEDDER], gallery.device), policy.matching)
+            encoder = WorkEncoder.of(bundle, networks, gallery.device)
+            self._matcher = (
+                GatedMatcher(gallery, encoder, rules) if rules else Matcher(gallery, encoder, policy.matching)
+            )
 
     def decide(self, cases: Sequence[Case]) -> list[Result]:
         """Return a result for each case."""
@@ -40,7 +48,8 @@ class Decider:
         versions = Versions(bundle=self._bundle_version, policy=self._policy_version, gallery=revision)
         results = []
         for case, ai in zip(cases, self._detector.assess(cases), strict=True):
-            matches = self._matcher.match(case) if self._matcher else []
+            stopped = self._published is not None and ai.label == "ai"
+            matches = self._matcher.match(case) if self._matcher and not stopped else []
             results.append(
                 Result(
                     source=case.source,

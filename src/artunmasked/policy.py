@@ -47,6 +47,9 @@ class MatchingPolicy(_Thresholds, frozen=True, kw_only=True):
     # More works hold more chance likenesses, so beyond this many, `imitation_from` rises with each tenfold growth.
     steady_up_to: Annotated[int, msgspec.Meta(ge=1)]
     tenfold_rise: Share
+    # The gate: in a bundle that has CLIP, the cosines of the class tokens that an imitation needs as well.
+    dino_from: Agreement = -1.0
+    clip_from: Agreement = -1.0
 
     def imitation_threshold(self, works: int) -> float:
         """Return the score that an imitation needs in a gallery of this size."""
@@ -65,10 +68,21 @@ class ErrorRate(_Thresholds, frozen=True, kw_only=True):
         self._check_order("accused", "humans")
 
 
+class PublishedRules(_Thresholds, frozen=True, kw_only=True):
+    """The paper's thresholds, from its sections 5.4 and 5.5. It names none for detection."""
+
+    ai_from: Share = 0.5
+    dino_from: Agreement = 0.85
+    clip_from: Agreement = 0.75
+    patch_max_from: Agreement = 0.985
+    patch_min_from: Agreement = 0.975
+
+
 class Policy(_Thresholds, frozen=True, kw_only=True, omit_defaults=True):
     """Every threshold that a verdict depends on. Without `evidence`, comparisons use the shipped calibration."""
 
     detection: DetectionPolicy
     matching: MatchingPolicy
     evidence: Fusion | None = None
+    published: PublishedRules | None = None  # if given, these decide in place of `detection` and `matching`
     error_rate: ErrorRate | None = None  # decides nothing: dossiers quote it

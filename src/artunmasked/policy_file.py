@@ -10,10 +10,12 @@ from typing import Any
 import msgspec
 
 from artunmasked.bundle import Bundle
-from artunmasked.policy import Policy
+from artunmasked.policy import Policy, PublishedRules
 from artunmasked_client import ArtUnmaskedError
 
 FORMAT_VERSION = 1
+PUBLISHED = "published"  # in place of a file's name: the paper's rules
+GALLERY_POLICY = "calibration.json"  # in a gallery's folder, for a bundle that calibrates itself
 _MAX_BYTES = 2**20
 
 
@@ -42,11 +44,37 @@ class _Contents(_Header, kw_only=True, forbid_unknown_fields=True):
     notes: Any = None
 
 
-def policy_in_force(policy: Policy | Path | str | None, bundle: Bundle) -> Policy:
-    """Return the checked thresholds that a caller means: its own, a file's, or with None the bundle's."""
-    if policy is None:
-        return bundle.manifest.policy
-    return _checked(policy) if isinstance(policy, Policy) else read_policy(policy, bundle)
+def policy_in_force(policy: Policy | Path | str | None, bundle: Bundle, gallery: Path | str | None = None) -> Policy:
+    """Return the checked thresholds that a caller means: its own, a file's, the paper's, or with None the bundle's.
+
+    If the bundle calibrates itself, each threshold that is still the bundle's gives way to the gallery's.
+    """
+    chosen = start = bundle.manifest.policy
+    if isinstance(policy, Policy):
+        chosen = _checked(policy)
+    elif str(policy) == PUBLISHED:
+        chosen = msgspec.structs.replace(start, published=PublishedRules())
+    elif policy is not None:
+        chosen = read_policy(policy, bundle)
+    if chosen.published and bundle.manifest.clip is None:
+        raise PolicyError("the published rules need CLIP: give --bundle one from `artunmasked export --preset paper`")
+    if chosen.published or gallery is None or not bundle.manifest.calibrates_itself:
+        return chosen
+    merged = _over(_plain(_calibration_of(Path(gallery), bundle)), _changes(_plain(start), _plain(chosen)))
+    return _checked(merged)
+
+
+def _calibration_of(gallery: Path, bundle: Bundle) -> Policy:
+    from artunmasked.gallery import Gallery
+
+    Gallery.open(gallery, fingerprint=bundle.manifest.fingerprint).close()  # it has the better words for a wrong one
+    try:
+        return read_policy(gallery / GALLERY_POLICY, bundle)
+    except PolicyError as error:
+        raise PolicyError(
+            f"this bundle's thresholds are fitted on each gallery, and {gallery} has none for it that can be read: "
+            f"index some works into it, or run `artunmasked gallery calibrate {gallery}`"
+        ) from error
 
 
 def read_policy(path: Path | str, bundle: Bundle) -> Policy:
@@ -99,7 +127,7 @@ def _check_header(header: _Header, bundle: Bundle) -> None:
         )
 
 
-def _checked(policy: Policy) -> Policy:
+def _checked(policy: object) -> Policy:
     """Apply the ranges, which msgspec does when it converts a struct but not when one is constructed."""
     try:
         return msgspec.convert(_plain(policy), Policy)
@@ -115,6 +143,12 @@ def _over(defaults: object, given: object) -> object:
     if isinstance(defaults, dict) and isinstance(given, dict):
         return defaults | {key: _over(defaults.get(key), value) for key, value in given.items()}
     return given
+
+
+def _changes(before: object, after: object) -> object:
+    if isinstance(before, dict) and isinstance(after, dict):
+        return {key: _changes(before.get(key), value) for key, value in after.items() if value != before.get(key)}
+    return after
 
 
 def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:

@@ -20,7 +20,7 @@ from artunmasked.matching.encoder import WorkEncoder
 from artunmasked.policy import Policy
 from artunmasked.policy_file import policy_in_force
 from artunmasked.runtime.engines import load_network, load_networks
-from artunmasked.runtime.network import EMBEDDER, TILE_ENCODER
+from artunmasked.runtime.network import CLIP, EMBEDDER, TILE_ENCODER
 from artunmasked.runtime.rows import usable_cores
 from artunmasked.runtime.tuning import choose_engines
 from artunmasked_client import Attribution, ImageError, RequestError, Result, Upload
@@ -40,7 +40,9 @@ def load_encoder(
     """Return the encoder that indexes works for a bundle."""
     check_device(device)
     bundle = find_bundle(bundle)
-    return WorkEncoder(bundle, load_network(bundle, EMBEDDER, choose_engines(bundle, engine, device)[EMBEDDER]))
+    engines = choose_engines(bundle, engine, device)
+    networks = {name: load_network(bundle, name, engines[name]) for name in (EMBEDDER, CLIP) if name in engines}
+    return WorkEncoder.of(bundle, networks)
 
 
 class Screener(Inquirer):
@@ -63,7 +65,7 @@ class Screener(Inquirer):
     ) -> None:
         check_device(device)  # first, since the bundle may take minutes to build
         self.bundle = find_bundle(bundle)
-        self.policy = policy_in_force(policy, self.bundle)
+        self.policy = policy_in_force(policy, self.bundle, gallery)
         self._captioner = captioner
         self._gallery = None
         if gallery is not None:

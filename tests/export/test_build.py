@@ -7,7 +7,7 @@ from safetensors.torch import load_file
 from artunmasked.bundle import BundleError
 from artunmasked.runtime.engines import REFERENCE, load_networks
 from artunmasked.runtime.parity import PROBES, Probes
-from artunmasked_export import build
+from artunmasked_export import build, writing
 from artunmasked_export.networks.spai import DetectorHead
 from artunmasked_export.presets import COMPACT
 from artunmasked_export.pretrained import load_backbone, load_embedder, read_checkpoint
@@ -47,8 +47,8 @@ def test_int8_that_fails_parity_is_left_out_of_the_bundle(bundle, probes, tmp_pa
         onnx.save(model, target)
 
     (tmp_path / "embedder.onnx").write_bytes(bundle.read("embedder.onnx"))
-    monkeypatch.setattr(build, "quantise", quantise_badly)
-    assert build._int8(tmp_path, "embedder", probes, load_networks(bundle, REFERENCE)["aggregator"], 3) == {}
+    monkeypatch.setattr(writing, "quantise", quantise_badly)
+    assert writing._int8(tmp_path, "embedder", probes, load_networks(bundle, REFERENCE)["aggregator"], 3) == {}
     assert [path.name for path in tmp_path.iterdir()] == ["embedder.onnx"]
 
 

@@ -1,10 +1,12 @@
-"""DINOv2 as the embedder: a few vectors for a whole image, and one for each of its patches."""
+"""DINO as the embedder: a few vectors for a whole image, and one for each of its patches."""
+
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from artunmasked_export.networks.vit import ViT, ViTShape
+from artunmasked_export.networks.vit import PLAIN, ViT, ViTShape
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
@@ -15,18 +17,27 @@ class Embedder(nn.Module):
     """Maps uint8 [batch, side, side, 3] to a [batch, PARTS, width] embedding and patch tokens, all of unit length.
 
     The embedding starts with the last block's class token and mean patch, which tell the subject. The other parts
-    come from earlier blocks, which still tell one painting of that subject from another.
+    come from earlier blocks, which still tell one painting of that subject from another. `vit` replaces DINOv2's.
     """
 
     mean: Tensor
     std: Tensor
 
-    def __init__(self, shape: ViTShape) -> None:
+    def __init__(
+        self,
+        shape: ViTShape,
+        vit: nn.Module | None = None,
+        *,
+        epsilon: float = PLAIN.epsilon,
+        mean: Sequence[float] = IMAGENET_MEAN,
+        std: Sequence[float] = IMAGENET_STD,
+    ) -> None:
         super().__init__()
-        self.vit = ViT(shape)
-        self.norm = nn.LayerNorm(shape.width, eps=1e-6)
-        self.register_buffer("mean", 255 * torch.tensor(IMAGENET_MEAN), persistent=False)
-        self.register_buffer("std", 255 * torch.tensor(IMAGENET_STD), persistent=False)
+        self.shape = shape
+        self.vit = vit or ViT(shape)
+        self.norm = nn.LayerNorm(shape.width, eps=epsilon)
+        self.register_buffer("mean", 255 * torch.tensor(mean), persistent=False)
+        self.register_buffer("std", 255 * torch.tensor(std), persistent=False)
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         images = ((pixels.float() - self.mean) / self.std).permute(0, 3, 1, 2)

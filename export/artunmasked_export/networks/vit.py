@@ -1,6 +1,8 @@
-"""The plain vision transformer that both DINOv2 and SPAI's backbone are."""
+"""The plain vision transformer that DINOv2 and SPAI's backbone are, and the block that every transformer shares."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Literal
 
 import torch
 from torch import Tensor, nn
@@ -23,27 +25,55 @@ class ViTShape:
         return self.image // self.patch
 
 
+Activation = Literal["gelu", "quick_gelu", "swiglu"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Design:
+    """Where one publisher's blocks differ from another's."""
+
+    hidden: int | None = None  # of the MLP; by default four times the width
+    activation: Activation = "gelu"
+    epsilon: float = 1e-6
+    causal: bool = False
+
+
+PLAIN = Design()
+
+
 class Block(nn.Module):
     """Pre-norm attention, then a pre-norm MLP."""
 
-    def __init__(self, width: int, heads: int) -> None:
+    def __init__(self, width: int, heads: int, design: Design = PLAIN) -> None:
         super().__init__()
-        self.heads = heads
-        self.norm1 = nn.LayerNorm(width, eps=1e-6)
+        self.heads, self.design = heads, design
+        hidden = design.hidden or 4 * width
+        self.norm1 = nn.LayerNorm(width, eps=design.epsilon)
         self.qkv = nn.Linear(width, 3 * width)
         self.proj = nn.Linear(width, width)
-        self.norm2 = nn.LayerNorm(width, eps=1e-6)
-        self.fc1 = nn.Linear(width, 4 * width)
-        self.fc2 = nn.Linear(4 * width, width)
+        self.norm2 = nn.LayerNorm(width, eps=design.epsilon)
+        self.fc1 = nn.Linear(width, 2 * hidden if design.activation == "swiglu" else hidden)
+        self.fc2 = nn.Linear(hidden, width)
 
-    def forward(self, tokens: Tensor) -> Tensor:
+    def forward(self, tokens: Tensor, turn: Callable[[Tensor], Tensor] | None = None) -> Tensor:
+        """`turn` gives queries and keys their rotary positions."""
         _, count, width = tokens.shape
         packed = self.qkv(self.norm1(tokens)).reshape(-1, count, 3, self.heads, width // self.heads)
         query, key, value = packed.permute(2, 0, 3, 1, 4).unbind()  # [batch, heads, count, head width]
-        attended = functional.scaled_dot_product_attention(query, key, value)
+        if turn is not None:
+            query, key = turn(query), turn(key)
+        attended = functional.scaled_dot_product_attention(query, key, value, is_causal=self.design.causal)
         tokens = tokens + self.proj(attended.transpose(1, 2).reshape(-1, count, width))
-        mixed: Tensor = tokens + self.fc2(functional.gelu(self.fc1(self.norm2(tokens))))
+        mixed: Tensor = tokens + self.fc2(self._activate(self.fc1(self.norm2(tokens))))
         return mixed
+
+    def _activate(self, values: Tensor) -> Tensor:
+        if self.design.activation == "swiglu":
+            gate, gated = values.chunk(2, dim=-1)
+            return gate * gate.sigmoid() * gated
+        return (
+            values * (1.702 * values).sigmoid() if self.design.activation == "quick_gelu" else functional.gelu(values)
+        )
 
 
 class ViT(nn.Module):

@@ -28,6 +28,7 @@ class Seen:
     overview: Pixels
     embedding: Floats  # [parts, width]
     patches: Floats  # [patches, width]
+    clip: Floats | None = None  # CLIP's embedding, if it has been taken already
 
 
 class ConceptSource(Protocol):

@@ -9,7 +9,7 @@ from artunmasked_sparse_ops import Rule
 
 RECIPE = "attribution.json"
 
-SourceName = Literal["learned"]
+SourceName = Literal["learned", "written"]
 
 
 class Weights(msgspec.Struct, frozen=True, kw_only=True):

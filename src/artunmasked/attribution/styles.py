@@ -10,6 +10,7 @@ from artunmasked.attribution.concepts import ConceptSource, Seen
 from artunmasked.attribution.measured import ASPECTS, MeasuredAttributes
 from artunmasked.attribution.recipe import Recipe, SourceName
 from artunmasked.attribution.space import SPACE, LearnedConcepts, StyleSpace
+from artunmasked.attribution.written import WrittenConcepts
 from artunmasked.bundle import Bundle
 from artunmasked.intake.prepare import Prepared
 from artunmasked.runtime.network import Networks
@@ -22,6 +23,7 @@ BOX_STEPS = 240
 
 _SOURCES: dict[SourceName, Callable[[Bundle, Networks], ConceptSource]] = {
     "learned": lambda bundle, _: LearnedConcepts(StyleSpace.from_bytes(bundle.read(SPACE))),
+    "written": WrittenConcepts,
 }
 
 

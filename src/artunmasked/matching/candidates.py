@@ -20,6 +20,7 @@ class Prospect:
 
     work: Candidate
     tokens: Floats
+    clip: Floats
     layout: Layout
     # How far its similarity stands above the last candidate's. A portrait is near many works, a replica near one.
     lead: float
@@ -54,7 +55,7 @@ def find_prospects(
     references = np.stack([encoder.read_sketch(sketches[candidate.key]) for candidate in present])
     layouts = find_layouts(view.tokens, references, encoder.device)
     prospects = [
-        Prospect(work, tokens, layout, max(0.0, work.similarity - crowd))
+        Prospect(work, tokens, encoder.read_clip(sketches[work.key]), layout, max(0.0, work.similarity - crowd))
         for work, tokens, layout in zip(present, references, layouts, strict=True)
     ]
     return sorted(prospects, key=lambda prospect: -prospect.promise)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -11,7 +12,7 @@ from artunmasked.case import Case
 from artunmasked.gallery import Candidate, Gallery
 from artunmasked.matching.agreement import same_colour_field
 from artunmasked.matching.candidates import Prospect, find_prospects
-from artunmasked.matching.encoder import View, WorkEncoder
+from artunmasked.matching.encoder import View, WorkEncoder, global_cosines
 from artunmasked.matching.geometry import move, shared_outline
 from artunmasked.matching.keypoints import guesses_by_keypoints
 from artunmasked.matching.layout import settle
@@ -46,7 +47,7 @@ class Matcher:
         for shortlist in [(), case.shortlist] if case.shortlist else [()]:
             for view, part in zip(views, [np.eye(3), *panels], strict=True):
                 for work, finding in self._findings(view, case, shortlist, skip=set(matches)):
-                    matches[work.key] = _match(work, finding, part, case.heat_maps)
+                    matches[work.key] = as_match(work, finding, part, case.heat_maps)
         return sorted(matches.values(), key=lambda match: (match.relation != "copy", -match.score))
 
     def _findings(
@@ -57,15 +58,28 @@ class Matcher:
         for prospect in find_prospects(view, case.uploader, self._gallery, self._encoder, policy, shortlist):
             work = prospect.work
             if whole and work.sha256 == case.upload.sha256:
-                yield work, same_picture(view.tokens, prospect.tokens)
+                yield work, self._with_cosines(same_picture(view.tokens, prospect.tokens), view, prospect)
             elif work.key not in skip and failures[work.own] < _MOST_FAILURES:
                 persist = prospect.lead >= policy.keypoints_from and not failures[work.own]
                 if prospect.promise < policy.min_promise and not persist:
                     continue
-                if finding := self._verify(view, prospect, whole=whole, persist=persist):
+                finding = self._verify(view, prospect, whole=whole, persist=persist)
+                if finding and self._passes_the_gate(finding := self._with_cosines(finding, view, prospect)):
                     yield work, finding
                 else:
                     failures[work.own] += 1
+
+    def _with_cosines(self, finding: Finding, view: View, prospect: Prospect) -> Finding:
+        if (clip := self._encoder.clip) is None:
+            return finding
+        cosines = global_cosines(prospect.work.similarity, clip.embed([view.pixels])[0], prospect.clip)
+        return replace(finding, cosines=cosines)
+
+    def _passes_the_gate(self, finding: Finding) -> bool:
+        """A copy is shown by its pixels, however far a crop has moved its embeddings."""
+        if finding.cosines is None or finding.relation == "copy":
+            return True
+        return finding.cosines.dino >= self._policy.dino_from and finding.cosines.clip >= self._policy.clip_from
 
     def _verify(self, view: View, prospect: Prospect, *, whole: bool, persist: bool) -> Finding | None:
         if (reference := self._gallery.rendition(prospect.work.key)) is None:
@@ -82,7 +96,8 @@ class Matcher:
         return finding
 
 
-def _match(work: Candidate, finding: Finding, part: Transform, heat_map: bool) -> Match:
+def as_match(work: Candidate, finding: Finding, part: Transform, heat_map: bool) -> Match:
+    """Report a finding in a `part` of the upload."""
     transform = finding.transform @ np.linalg.inv(part)
     shared = shared_outline(finding.transform)
     upload_share, reference_share = map(cv2.contourArea, (move(shared, np.linalg.inv(transform)), shared))
@@ -96,4 +111,5 @@ def _match(work: Candidate, finding: Finding, part: Transform, heat_map: bool) -
         overlap=Overlap(upload=round(min(1, upload_share), 4), reference=round(min(1, reference_share), 4)),
         patches=finding.patches.cosines,
         heat_map=finding.patches.heat_map if heat_map else None,
+        cosines=finding.cosines,
     )

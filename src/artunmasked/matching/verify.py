@@ -12,7 +12,7 @@ from artunmasked.matching.encoder import WorkEncoder
 from artunmasked.matching.overlay import Overlay, overlay
 from artunmasked.matching.patches import PatchEvidence, compare_patches, compare_tokens
 from artunmasked.policy import MatchingPolicy
-from artunmasked_client.results import Relation
+from artunmasked_client.results import GlobalCosines, Relation
 
 # Shares of anchored cells. Below the first, the two have only a plain design in common, such as a plank or an oval
 # portrait, which is nobody's. Below the second, next to nothing but their colours can tell them apart.
@@ -27,12 +27,18 @@ class Finding:
     score: float
     transform: Transform
     patches: PatchEvidence
+    cosines: GlobalCosines | None = None
 
 
 def same_picture(upload: Floats, reference: Floats) -> Finding:
     """Return the finding for two images that are known to be one, from their tokens."""
+    return Finding("copy", 1.0, np.eye(3), in_place(upload, reference))
+
+
+def in_place(upload: Floats, reference: Floats) -> PatchEvidence:
+    """Compare two images' tokens as they lie, with no alignment."""
     everywhere = np.ones((math.isqrt(len(upload)),) * 2, np.float32)
-    return Finding("copy", 1.0, np.eye(3), compare_tokens(upload, reference, everywhere, (0.0, 0.0, 1.0, 1.0)))
+    return compare_tokens(upload, reference, everywhere, (0.0, 0.0, 1.0, 1.0))
 
 
 @dataclass(frozen=True)

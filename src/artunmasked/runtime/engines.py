@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from artunmasked.bundle import Bundle, BundleError
 from artunmasked.runtime.gpu_engines import GPU_ENGINES, load_on_gpu
-from artunmasked.runtime.network import NETWORKS, Network, Networks
+from artunmasked.runtime.network import Network, Networks
 
 REFERENCE = "onnxruntime-fp32"
 FULL_PRECISION = "openvino-fp32"
@@ -45,5 +45,5 @@ def load_network(bundle: Bundle, name: str, engine: str) -> Network:
 def load_networks(bundle: Bundle, engines: Engines | str) -> Networks:
     """Load all of a bundle's networks, each on its own engine or all on the same."""
     if isinstance(engines, str):
-        engines = dict.fromkeys(NETWORKS, engines)
-    return {name: load_network(bundle, name, engines[name]) for name in NETWORKS}
+        engines = dict.fromkeys(bundle.manifest.networks, engines)
+    return {name: load_network(bundle, name, engines[name]) for name in bundle.manifest.networks}

@@ -11,4 +11,5 @@ Networks = Mapping[str, Network]
 EMBEDDER = "embedder"  # pixels -> embedding, patches
 TILE_ENCODER = "tile_encoder"  # pixels -> features
 AGGREGATOR = "aggregator"  # features, mask, embedding -> logit
-NETWORKS = (EMBEDDER, TILE_ENCODER, AGGREGATOR)
+NETWORKS = (EMBEDDER, TILE_ENCODER, AGGREGATOR)  # those of every bundle
+CLIP, CLIP_OUTPUT = "clip", "clip_embedding"  # from pixels, in a bundle that has it

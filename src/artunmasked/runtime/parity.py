@@ -1,12 +1,13 @@
 """The gate that a reduced precision must pass: near enough the fp32 answers on the bundle's probe images."""
 
 import io
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from artunmasked.arrays import Floats, Pixels, Tensors
-from artunmasked.runtime.network import EMBEDDER, TILE_ENCODER, Network
+from artunmasked.runtime.network import CLIP_OUTPUT, Network, Networks
 
 PROBES = "probes.npz"
 MIN_COSINE = 0.99
@@ -32,16 +33,16 @@ class Parity:
 
 @dataclass(frozen=True)
 class Probes:
-    """Inputs for the embedder and the tile encoder, and their fp32 outputs."""
+    """Inputs for each network that reads pixels, and their fp32 outputs."""
 
     arrays: Tensors
 
     @classmethod
-    def record(cls, squares: Pixels, tiles: Pixels, embedder: Network, tile_encoder: Network) -> "Probes":
+    def record(cls, pixels: Mapping[str, Pixels], networks: Networks) -> "Probes":
         """Run the fp32 networks."""
-        outputs = embedder({"pixels": squares}) | tile_encoder({"pixels": tiles})
+        outputs = {key: value for name in pixels for key, value in networks[name]({"pixels": pixels[name]}).items()}
         outputs["patches"] = outputs["patches"].astype(np.float16)
-        return cls({EMBEDDER: squares, TILE_ENCODER: tiles, **outputs})
+        return cls({**pixels, **outputs})
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Probes":
@@ -53,7 +54,7 @@ class Probes:
         return {"pixels": self.arrays[name]}
 
     def compare(self, outputs: Tensors, aggregator: Network, max_tiles: int) -> Parity:
-        """Judge one network's outputs for its probe batch, with the other's left at fp32."""
+        """Judge one network's outputs for its probe batch, with the others' left at fp32."""
 
         def logits(arrays: Tensors) -> Tensors:
             features = np.repeat(arrays["features"][:, None], max_tiles, axis=1)
@@ -62,6 +63,8 @@ class Probes:
 
         ours = self.arrays | outputs
         embedding, patches = (_cosines(ours[name], self.arrays[name]) for name in ("embedding", "patches"))
+        if CLIP_OUTPUT in ours:
+            embedding = np.column_stack([embedding, _cosines(ours[CLIP_OUTPUT], self.arrays[CLIP_OUTPUT])])
         shift = np.abs(logits(ours)["logit"] - logits(self.arrays)["logit"])
         return Parity(float(np.minimum(embedding.min(axis=1), patches.mean(axis=1)).min()), float(shift.mean()))
 

@@ -13,7 +13,7 @@ from artunmasked.cache import cache_folder
 from artunmasked.devices import Device, DeviceError, check_device
 from artunmasked.runtime.engines import ENGINES, FULL_PRECISION, REDUCED, REFERENCE, Engines, can_run, load_network
 from artunmasked.runtime.gpu_engines import GPU_ENGINES, choose_gpu_engines
-from artunmasked.runtime.network import AGGREGATOR, EMBEDDER, NETWORKS, TILE_ENCODER
+from artunmasked.runtime.network import AGGREGATOR, CLIP, EMBEDDER, TILE_ENCODER
 from artunmasked.runtime.parity import PROBES, Parity, Probes
 from artunmasked.runtime.rows import usable_cores
 
@@ -24,6 +24,7 @@ _AUTOMATIC = {
     # In int8 the embedder passes the gate, yet changes just over 1% of verdicts on real images. It has to be named.
     EMBEDDER: [FULL_PRECISION, "openvino-bf16", "openvino-fp16"],
     TILE_ENCODER: [FULL_PRECISION, *REDUCED],
+    CLIP: [FULL_PRECISION, "openvino-bf16", "openvino-fp16"],
 }
 
 
@@ -44,17 +45,21 @@ def choose_engines(bundle: Bundle, requested: str = "auto", device: Device = "cp
     if requested in GPU_ENGINES:
         raise DeviceError(f"{requested} runs on a GPU: ask for the device cuda too")
     if requested in (REFERENCE, FULL_PRECISION):
-        return dict.fromkeys(NETWORKS, requested)
+        return dict.fromkeys(bundle.manifest.networks, requested)
     if requested not in ("auto", *REDUCED):
         raise BundleError(f"there is no engine {requested!r}: choose auto, {', '.join(ENGINES)}")
     record = cache_folder() / "engines" / f"{short_hash([bundle.manifest.sha256, requested, _machine()])}.json"
     with contextlib.suppress(OSError, ValueError, msgspec.DecodeError):
         remembered = msgspec.json.decode(record.read_bytes(), type=dict[str, str])
-        if set(remembered) == set(NETWORKS) and set(remembered.values()) <= set(ENGINES):
+        if set(remembered) == set(bundle.manifest.networks) and set(remembered.values()) <= set(ENGINES):
             return remembered
     choice = {
-        name: best(name, trials(bundle, name, engines if requested == "auto" else [requested]), requested)
+        # CLIP has no int8 graph, so an engine that is named is for the other two.
+        name: best(
+            name, trials(bundle, name, engines if requested == "auto" or name == CLIP else [requested]), requested
+        )
         for name, engines in _AUTOMATIC.items()
+        if name in bundle.manifest.networks
     }
     choice[AGGREGATOR] = FULL_PRECISION  # it costs next to nothing
     with contextlib.suppress(OSError):  # without a writable cache, each start measures again

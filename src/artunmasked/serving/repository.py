@@ -13,6 +13,7 @@ from tritonclient.utils import np_to_triton_dtype
 from artunmasked.bundle import Manifest
 from artunmasked.devices import Device
 from artunmasked.runtime.gathering import GPU_BATCH
+from artunmasked.runtime.network import CLIP
 from artunmasked.runtime.rows import usable_cores
 from artunmasked.serving.errors import ServeError
 from artunmasked.serving.settings import Settings, batch_parameter
@@ -57,6 +58,8 @@ def packaged_configs(manifest: Manifest, device: Device) -> dict[str, ModelConfi
     """Return each model's configuration, with the bundle's tensors."""
     templates = _templates().glob(f"*/{CONFIG}")
     configs = {path.parent.name: text_format.Parse(path.read_text(), ModelConfig()) for path in templates}
+    if CLIP not in manifest.networks:
+        del configs[CLIP]
     _declare_networks(configs, manifest)
     _size_steps(configs)
     if device == "cuda":

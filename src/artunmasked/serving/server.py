@@ -60,7 +60,7 @@ class Server:
             bundle=bundle.folder,
             engines=self._native.engines if self._native else {},  # or chosen on entering
             gallery=None if gallery is None else Path(gallery).absolute(),
-            policy=policy_in_force(policy, bundle),
+            policy=policy_in_force(policy, bundle, gallery),
             metrics=f"{ports.HOST}:{self.port + 1}",
             device=device,
             networks=None if networks is None else Path(networks).absolute(),

@@ -1,0 +1,1 @@
+"""Readers of the files in which publishers release their models. None runs code from a file."""

@@ -1,0 +1,3 @@
+from artunmasked.serving.network_model import NetworkModel as TritonPythonModel
+
+__all__ = ["TritonPythonModel"]
