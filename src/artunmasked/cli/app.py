@@ -11,6 +11,7 @@ import typer
 from artunmasked.cli import (
     attribute,
     calibrate,
+    case,
     compare,
     demo,
     derive,
@@ -37,6 +38,7 @@ app.command()(evaluate.evaluate)
 app.command()(derive.derive)
 app.command()(export.export)
 app.command()(demo.demo)
+app.add_typer(case.app, name="case")
 app.add_typer(gallery.app, name="gallery")
 
 

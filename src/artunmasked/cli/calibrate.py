@@ -12,7 +12,7 @@ import typer
 from artunmasked.cli import terminal
 from artunmasked.cli.errors import SOME_FAILED, UsageError
 from artunmasked.cli.inputs import Inputs
-from artunmasked.cli.options import BundleOption
+from artunmasked.cli.options import BundleOption, CaptionsOption
 from artunmasked_client import Upload
 
 
@@ -55,6 +55,13 @@ def calibrate(
         float | None, _rate_option("The share of human work that may be labelled ai")
     ] = None,
     generated: Annotated[list[Path] | None, _paths_option("Generated images, to report how many are caught.")] = None,
+    pairs: Annotated[
+        Path | None, typer.Option(metavar="CSV", help="Calibrate `compare` on pairs: upload, reference, label, rater.")
+    ] = None,
+    equal_weights: Annotated[
+        bool, typer.Option("--equal-weights", help="With --pairs: a channel is the plain mean of its metrics.")
+    ] = False,
+    captions: CaptionsOption = None,
     sample: Annotated[
         int | None,
         typer.Option(metavar="N", min=1, help="The most to draw from each set. By default 2,000 works, and all files."),
@@ -66,7 +73,7 @@ def calibrate(
     ] = None,
     bundle: BundleOption = None,
 ) -> None:
-    """Set thresholds for a rate of false matches or false accusations, and write them as a policy file."""
+    """Set thresholds for a rate of false matches or false accusations, or from labelled pairs, as a policy file."""
     match_rate = _match_rate(false_match_rate, flags_a_day, uploads_a_day, all_flags=bool(traffic))
     if unrelated and traffic:
         raise UsageError("give --unrelated or --traffic, not both")
@@ -74,8 +81,10 @@ def calibrate(
         raise UsageError("matching needs --gallery, and either --false-match-rate or --flags-a-day")
     if (not human) != (false_accusation_rate is None) or (generated and not human):
         raise UsageError("detection needs both --human and --false-accusation-rate")
-    if gallery is None and not human:
-        raise UsageError("give --gallery with --false-match-rate, or --human with --false-accusation-rate, or both")
+    if (equal_weights or captions) and pairs is None:
+        raise UsageError("--equal-weights and --captions go with --pairs")
+    if gallery is None and not human and pairs is None:
+        raise UsageError("give --gallery with --false-match-rate, or --human with --false-accusation-rate, or --pairs")
     _check_writable(out)
 
     def drawn(paths: list[Path] | None) -> list[Upload]:
@@ -90,10 +99,14 @@ def calibrate(
 
     from artunmasked.calibration.bench import Bench
     from artunmasked.calibration.detection import calibrate_detection, require_enough
+    from artunmasked.calibration.evidence import calibrate_evidence
     from artunmasked.calibration.matching import SAMPLE, calibrate_matching
+    from artunmasked.cli.backend import load_captioner
     from artunmasked.cli.calibration_table import Notes, calibration_lines
+    from artunmasked.cli.pairs_file import read_ratings
     from artunmasked.default_bundle import find_bundle
     from artunmasked.gallery import Gallery
+    from artunmasked.policy import ErrorRate
     from artunmasked.policy_file import policy_in_force, write_policy
     from artunmasked.runtime.engines import load_networks
     from artunmasked.runtime.tuning import choose_engines
@@ -102,14 +115,20 @@ def calibrate(
         require_enough(len(humans), false_accusation_rate)
     if gallery:
         Gallery.open(gallery).close()
+    ratings = read_ratings(pairs) if pairs else []
     models = find_bundle(bundle)
     start = policy_in_force(policy, models)
     detection, matching, notes = start.detection, start.matching, Notes(seed=seed, uploads_a_day=uploads_a_day)
+    fusion, error_rate = start.evidence, start.error_rate
     with ExitStack() as stack:
         opened = gallery and stack.enter_context(Gallery.open(gallery, fingerprint=models.manifest.fingerprint))
         bench = Bench(models, load_networks(models, choose_engines(models, "auto")), terminal.progress)
         if false_accusation_rate:
             detection, notes.detection = calibrate_detection(bench, detection, false_accusation_rate, humans, machines)
+            accused, images = notes.detection.accused.after, "the operator's own, which also set the threshold"
+            error_rate = ErrorRate(
+                ai_from=detection.ai_from, accused=accused.count, humans=accused.total, images=images
+            )
         if opened and match_rate:
             matching, notes.matching = calibrate_matching(
                 bench,
@@ -121,7 +140,13 @@ def calibrate(
                 sample=sample or SAMPLE,
                 seed=seed,
             )
-    fitted = msgspec.structs.replace(start, detection=detection, matching=matching)
+        if ratings:
+            fusion, notes.evidence = calibrate_evidence(
+                bench, matching, ratings, captioner=load_captioner(captions), equal_weights=equal_weights, seed=seed
+            )
+    fitted = msgspec.structs.replace(
+        start, detection=detection, matching=matching, evidence=fusion, error_rate=error_rate
+    )
     write_policy(out, models, fitted, msgspec.structs.asdict(notes))
 
     as_text = calibration_lines(start, fitted, notes)
@@ -131,7 +156,7 @@ def calibrate(
         terminal.note("There was too little data to show that the false-match rate is met.")
     if machines and notes.detection and not notes.detection.caught:
         terminal.note("None of the generated images could be judged from its pixels, so the catch is not measured.")
-    terminal.note(f"Wrote {out}: give it to `screen` or `serve` as --policy.")
+    terminal.note(f"Wrote {out}: give it to `screen`, `compare` or `serve` as --policy.")
     if notes.failures():
         raise typer.Exit(SOME_FAILED)
 

@@ -5,11 +5,13 @@ from collections.abc import Iterator
 import msgspec
 
 from artunmasked.calibration.detection import DetectionFit
+from artunmasked.calibration.evidence import EvidenceFit
 from artunmasked.calibration.matching import MatchingFit
 from artunmasked.calibration.scale import FEWEST_TO_LOOSEN
 from artunmasked.calibration.tail import FEWEST_SCORES
 from artunmasked.cli.terminal import counted, printable
 from artunmasked.evaluation.rates import CONFIDENCE, Rate
+from artunmasked.evidence.fusion import Fusion
 from artunmasked.policy import Policy
 from artunmasked_client import Result
 
@@ -29,9 +31,10 @@ class Notes(msgspec.Struct, kw_only=True):
     uploads_a_day: int | None
     matching: MatchingFit | None = None
     detection: DetectionFit | None = None
+    evidence: EvidenceFit | None = None
 
     def failures(self) -> list[Result]:
-        return [failure for fit in (self.matching, self.detection) if fit for failure in fit.failures]
+        return [failure for fit in (self.matching, self.detection, self.evidence) if fit for failure in fit.failures]
 
 
 def calibration_lines(before: Policy, after: Policy, notes: Notes) -> Iterator[str]:
@@ -42,6 +45,8 @@ def calibration_lines(before: Policy, after: Policy, notes: Notes) -> Iterator[s
     if notes.detection:
         yield from _detection(notes.detection)
         yield from _changes(before.detection, after.detection)
+    if notes.evidence and after.evidence:
+        yield from _evidence(notes.evidence, after.evidence)
     yield f"In brackets: {CONFIDENCE:.0%} intervals."
     if failures := notes.failures():
         yield f"{counted(len(failures), 'file')} could not be read, and so went into no rate:"
@@ -89,6 +94,23 @@ def _detection(fit: DetectionFit) -> Iterator[str]:
             yield f"{name}, counted of {images.after.total:,}: {images.before} -> {images.after}"
             if images.left_out:
                 yield f"  Left out {images.left_out:,} more: too small, blank, or decided by their metadata."
+
+
+def _evidence(fit: EvidenceFit, fusion: Fusion) -> Iterator[str]:
+    quality = fit.quality
+    yield f"COMPARISONS: {fit.derived:,} derived pairs and {fit.others:,} others, in {fit.artists:,} groups by artist"
+    if fit.split:
+        yield f"Left out {counted(fit.split, 'pair')} on which the raters were evenly split."
+    yield f"Held out: AUC {quality.auc}, PR-AUC {quality.pr_auc}, calibration error {quality.calibration_error}."
+    for name, threshold in msgspec.structs.asdict(fusion.thresholds).items():
+        yield "  {:<10} {:.4f} ({:.4f}-{:.4f})".format(name, threshold.value, *threshold.interval)
+    if fusion.thresholds.referral.value == 1:
+        yield "No score was precise enough to refer on, so no pair will be referred."
+    if fit.agreement:
+        for name, kappa in [("Fleiss'", fit.agreement.fleiss), *(("Cohen's", one) for one in fit.agreement.cohen)]:
+            value = "none, since only one label was given" if kappa.value is None else f"{kappa.value:.2f}"
+            yield printable(f"{name} kappa of {', '.join(kappa.raters)}, on {counted(kappa.pairs, 'pair')}: {value}")
+    yield ""
 
 
 def _changes(before: msgspec.Struct, after: msgspec.Struct) -> Iterator[str]:

@@ -47,7 +47,7 @@ class Manifest:
         """`fields` are further columns to read, each with the `bare` headings that mean it here."""
         self.file = file
         self._owner = owner
-        self._fields = list(fields or ())
+        self._fields = [meaning for meaning in fields or () if meaning not in _HEADINGS]
         known = (*_HEADINGS.items(), *(fields or {}).items())
         self._meanings = {spelling: meaning for meaning, spellings in known for spelling in spellings}
         if not file.is_file():
@@ -126,7 +126,7 @@ class Manifest:
         for meaning in known.keys() & {"id", "work"}:
             if _ROUNDED_NUMBER.fullmatch(cell := known[meaning]):
                 raise self.error(line, f"the {meaning} {cell} was rounded by a spreadsheet: format the column as text")
-        path = self._locate(cells[columns["path"]])
+        path = self.locate(cells[columns["path"]])
         try:
             os.fsencode(path)
         except UnicodeEncodeError as error:
@@ -137,7 +137,7 @@ class Manifest:
         fields = {meaning: known[meaning] for meaning in self._fields if meaning in known}
         return Row(line, path, name, known.get("id"), known.get(self._owner), fields, extra)
 
-    def _locate(self, cell: str) -> Path:
+    def locate(self, cell: str) -> Path:
         """Return the file that a cell names, though it was padded, or written on another operating system."""
         tidy = _plain(cell).replace("\\", "/")
         spellings = (

@@ -3,6 +3,7 @@
 from collections import Counter
 from contextlib import ExitStack
 from dataclasses import replace
+from itertools import tee
 from pathlib import Path
 from typing import Annotated
 
@@ -21,8 +22,10 @@ from artunmasked.cli.options import (
     JsonOption,
     PathsArgument,
     PolicyOption,
+    ReportOption,
     ServerOption,
 )
+from artunmasked.cli.page_file import PageFile
 from artunmasked.cli.portfolios import find_shortlists
 from artunmasked.cli.results_file import ResultsFile
 from artunmasked.cli.results_table import ResultsTable
@@ -36,6 +39,7 @@ def screen(
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write to a .jsonl or .csv file, in place of the table.")
     ] = None,
+    report: ReportOption = None,
     uploader: Annotated[
         str | None, typer.Option(metavar="ARTIST", help="Who uploaded the files. Their own works set no verdict.")
     ] = None,
@@ -57,11 +61,17 @@ def screen(
     backend = Backend(gallery=gallery, server=server, bundle=bundle, policy=policy, device=device, engine=engine)
     if portfolio and gallery is None and server is None:
         raise UsageError("--portfolio needs artists to attribute to: give --gallery or --server")
-    inputs = Inputs(paths, Manifest(manifest, "uploader") if manifest else None, ours=[gallery, out, bundle, policy])
+    ours = [gallery, out, report, bundle, policy]
+    inputs = Inputs(paths, Manifest(manifest, "uploader") if manifest else None, ours=ours)
     total = inputs.survey(output=out)
     results_file = ResultsFile(out) if out else None
     if heat_maps and not as_json and (out is None or out.suffix.lower() != ".jsonl"):
         raise UsageError("only JSON holds heat maps: add --json, or --out with a .jsonl file")
+    page_file = batch = None
+    if report:
+        from artunmasked.evidence.pages.batch import BatchReport
+
+        page_file, batch = PageFile(report), BatchReport()
 
     verdicts: Counter[str] = Counter()
     with backend.open() as screener, ExitStack() as stack:
@@ -73,11 +83,17 @@ def screen(
         uploads = (item.upload(uploader) for item in inputs)
         uploads = (replace(upload, shortlist=shortlists.get(upload.uploader, ())) for upload in uploads)
         advance = stack.enter_context(terminal.progress("Screening", total))
-        for result in screener.screen_many(uploads, heat_maps=heat_maps):
+        sent, kept = tee(uploads)
+        for result, upload in zip(screener.screen_many(sent, heat_maps=heat_maps), kept, strict=True):
+            if batch:
+                batch.add(upload, result)
             for write in writers:
                 write(result)
             verdicts[result.verdict] += 1
             advance(1)
+        stack.close()
+        if page_file and batch:
+            page_file.write(batch.page(screener.picture))
 
     inputs.summarise(verdicts)
     if verdicts["error"]:

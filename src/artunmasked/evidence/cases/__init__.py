@@ -1,0 +1,1 @@
+"""Cases: dossiers and the decisions on them, kept in a chain of hashes."""
