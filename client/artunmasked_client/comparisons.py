@@ -89,6 +89,7 @@ class Words(msgspec.Struct, frozen=True, kw_only=True):
     """The semantic evidence that can be read. Pairs are of the upload, then the reference; None is not in use."""
 
     shared_tags: list[str]
+    shared_attributes: list[str]
     lexicon: tuple[list[str], list[str]] | None = None
     captions: tuple[str, str] | None = None
 

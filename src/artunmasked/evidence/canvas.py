@@ -13,7 +13,7 @@ from artunmasked.matching.align import blur, grey
 SIDE = 192  # so that a thumbnail measures much as a scan does
 GRID = 8
 HUES = 36
-_SALIENCY_SIDE = 64
+_SALIENCY_SIDE, _MARGIN = 64, 8
 _FAINTEST_EDGE = 12  # of Sobel's response; below it is codec noise
 _EDGE_QUANTILE = 0.88
 
@@ -78,10 +78,11 @@ class Canvas:
     @cached_property
     def saliency(self) -> Floats:
         """Hou and Zhang's spectral residual, as shares: what is left when the spectrum's smooth trend is taken out."""
-        spectrum = np.fft.fft2(by_cell(self.grey, _SALIENCY_SIDE))
+        # The transform joins opposite edges, and the seam would be the most salient thing of all without a margin.
+        spectrum = np.fft.fft2(np.pad(by_cell(self.grey, _SALIENCY_SIDE), _MARGIN, mode="edge"))
         amplitude = np.log(np.abs(spectrum) + 1).astype(np.float32)
         trend = cv2.blur(np.pad(amplitude, 1, mode="wrap"), (3, 3))[1:-1, 1:-1]
-        residual = np.abs(np.fft.ifft2(spectrum / np.exp(trend))) ** 2
+        residual = np.abs(np.fft.ifft2(spectrum / np.exp(trend)))[_MARGIN:-_MARGIN, _MARGIN:-_MARGIN] ** 2
         return shares(np.asarray(cv2.resize(blur(residual.astype(np.float32), 2.5), (SIDE, SIDE)), np.float32))
 
     @cached_property

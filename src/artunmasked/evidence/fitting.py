@@ -10,6 +10,7 @@ from scipy.optimize import minimize
 from sklearn.isotonic import IsotonicRegression
 from sklearn.metrics import average_precision_score, log_loss, roc_auc_score, roc_curve
 from sklearn.model_selection import StratifiedGroupKFold
+from threadpoolctl import threadpool_limits
 
 from artunmasked.arrays import Mask
 from artunmasked.calibration.errors import CalibrationError
@@ -77,14 +78,16 @@ def fit_fusion(
         np.array([one.derived for one in examples]),
         np.unique([one.artist for one in examples], return_inverse=True)[1],
     )
-    held_out = {tie: table.held_out(tie, seed) for tie in ties}
-    tie = min(held_out, key=lambda one: log_loss(table.derived, logistic(held_out[one])))
-    scores, everything = logistic(held_out[tie]), np.arange(len(examples))
-
+    everything, samples = np.arange(len(examples)), table.resamples(seed)
     means, spreads = table.scale(everything)
     z = z_scores(table.values, means, spreads)
-    *weights, intercept = table.regress(z, everything, tie).round(4).tolist()
-    samples = table.resamples(seed)
+    with threadpool_limits(1, "blas"):  # the products are so small that more threads only wait for each other
+        held_out = {tie: table.held_out(tie, seed) for tie in ties}
+        tie = min(held_out, key=lambda one: log_loss(table.derived, logistic(held_out[one])))
+        *weights, intercept = table.regress(z, everything, tie).round(4).tolist()
+        resamples = [table.regress(z, rows, tie).round(2).tolist() for rows in samples]
+
+    scores = logistic(held_out[tie])
     cuts = _cuts(table.derived, scores)
     lows, highs = np.quantile([_cuts(table.derived[rows], scores[rows]) for rows in samples], [0.025, 0.975], axis=0)
     influence, screening, referral = (
@@ -101,7 +104,7 @@ def fit_fusion(
             for name, mean, spread, weight in zip(names, means.tolist(), spreads.tolist(), weights, strict=True)
         ],
         intercept=intercept,
-        resamples=[table.regress(z, rows, tie).round(2).tolist() for rows in samples],
+        resamples=resamples,
         thresholds=Thresholds(influence=influence, screening=screening, referral=referral),
         unrelated=round(float(np.median(held_out[tie][~table.derived])), 4),
         index_knots=list(

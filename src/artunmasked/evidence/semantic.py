@@ -8,6 +8,7 @@ import numpy as np
 
 from artunmasked.arrays import Floats, Pixels
 from artunmasked.attribution.concepts import Seen
+from artunmasked.attribution.measured import MeasuredAttributes
 from artunmasked.attribution.space import LearnedConcepts
 from artunmasked.attribution.styles import StyleEncoder
 from artunmasked.bundle import Bundle
@@ -98,7 +99,15 @@ class Observer:
             lexicon = self._top_terms(upload.lexicon), self._top_terms(reference.lexicon)
         if upload.caption is not None and reference.caption is not None:
             captions = upload.caption, reference.caption
-        return Words(shared_tags=sorted(upload.tags & reference.tags), lexicon=lexicon, captions=captions)
+        measured = MeasuredAttributes()
+        levels = measured.score([Seen(one.view.pixels, one.embedding, one.patches) for one in (upload, reference)])
+        shared = [str(measured.concepts[level]) for level in np.flatnonzero(levels.all(axis=0))]
+        return Words(
+            shared_tags=sorted(upload.tags & reference.tags),
+            shared_attributes=shared,
+            lexicon=lexicon,
+            captions=captions,
+        )
 
     def _top_terms(self, scores: Floats) -> list[str]:
         return [str(term) for term in self._terms[np.argsort(-scores, kind="stable")[:_TERMS_SHOWN]]]
