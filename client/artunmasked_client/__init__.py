@@ -36,12 +36,14 @@ from artunmasked_client.works import Clearance, Enrolment, Page, Removal, Work
 
 if TYPE_CHECKING:
     from artunmasked_client.clients import AsyncClient, Client
+    from artunmasked_client.remote_gallery import RemoteGallery
 else:
+    _LAZY = {"AsyncClient": "clients", "Client": "clients", "RemoteGallery": "remote_gallery"}
 
     def __getattr__(name: str) -> object:
         # Most importers want the types alone, and should not pay for loading gRPC.
-        if name in ("AsyncClient", "Client"):
-            return getattr(importlib.import_module("artunmasked_client.clients"), name)
+        if name in _LAZY:
+            return getattr(importlib.import_module(f"{__name__}.{_LAZY[name]}"), name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
@@ -74,6 +76,7 @@ __all__ = [
     "Page",
     "PatchCosines",
     "RankedArtist",
+    "RemoteGallery",
     "Removal",
     "RequestError",
     "Result",

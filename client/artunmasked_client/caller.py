@@ -77,6 +77,10 @@ class Caller:
         request.append(bytes_input(protocol.QUESTION, msgspec.json.encode(inquiry.question)))
         return await self._call(protocol.COMPARE_MODEL, request, ANSWERS[inquiry.question.task])
 
+    async def describe(self, upload: Upload, kind: type[Answer]) -> Answer:
+        """Return what a gallery would keep of an image, in the server's own type for that."""
+        return await self._call(protocol.DESCRIBE_MODEL, [bytes_input(protocol.IMAGE, upload.read())], kind)
+
     async def ready(self) -> bool:
         """Return whether the server answers, with the model loaded."""
         return await self.connection.ready(_READY_TIMEOUT)

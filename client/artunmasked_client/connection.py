@@ -37,6 +37,14 @@ _CHANNEL_OPTIONS = [
 ]
 
 
+def host_and_port(address: str) -> tuple[str, int]:
+    """Read `HOST:PORT`, or a host alone. An IPv6 host keeps its brackets."""
+    parts = _ADDRESS.fullmatch(address)
+    if parts is None or int(parts["port"] or 0) > 65535:
+        raise UnreachableError(f"{address!r} is not a server's address: give HOST:PORT")
+    return parts["host"] or f"[{parts['ipv6']}]", int(parts["port"] or protocol.DEFAULT_PORT)
+
+
 def open_channel(address: str, *, direct: bool) -> InferenceServerClient:
     """Return Triton's own client. A `direct` one ignores the environment's proxy settings."""
     return InferenceServerClient(address, channel_args=[*_CHANNEL_OPTIONS, ("grpc.enable_http_proxy", int(not direct))])
@@ -54,6 +62,8 @@ def request_for(upload: Upload) -> list[InferInput]:
         inputs.append(bytes_input(protocol.UPLOADER, _encoded(upload.uploader)))
     if upload.shortlist:
         inputs.append(bytes_input(protocol.SHORTLIST, *map(_encoded, upload.shortlist)))
+    if upload.licensed:
+        inputs.append(bytes_input(protocol.LICENSED, *map(_encoded, upload.licensed)))
     if upload.heat_maps:
         inputs.append(InferInput(protocol.HEAT_MAPS, [1, 1], "BOOL").set_data_from_numpy(np.array([[True]])))
     return inputs
@@ -74,11 +84,9 @@ class Connection:
     """
 
     def __init__(self, address: str) -> None:
-        parts = _ADDRESS.fullmatch(address)
-        if parts is None or int(parts["port"] or 0) > 65535:
-            raise UnreachableError(f"{address!r} is not a server's address: give HOST:PORT")
-        self.address = address if parts["port"] else f"{address}:{protocol.DEFAULT_PORT}"
-        self._triton = open_channel(self.address, direct=_is_this_machine(parts["ipv6"] or parts["host"]))
+        host, port = host_and_port(address)
+        self.address = f"{host}:{port}"
+        self._triton = open_channel(self.address, direct=_is_this_machine(host.strip("[]")))
         self._closed = False
 
     async def call(self, model: str, request: list[InferInput], kind: type[Answer], timeout: float) -> Answer:

@@ -7,12 +7,14 @@ from artunmasked_client.inquiries import Role
 from artunmasked_client.results import Failure
 
 DEFAULT_PORT = 8001
+HTTP_OFFSET = 2  # the HTTP API's port is this far above gRPC's
 MODEL = "screen"
 IMAGE = "IMAGE"
 UPLOADER = "UPLOADER"
 SOURCE = "SOURCE"
 HEAT_MAPS = "HEAT_MAPS"
 SHORTLIST = "SHORTLIST"
+LICENSED = "LICENSED"
 RESULT = "RESULT"
 
 STYLE_MODEL, STYLE = "style", "STYLE"
@@ -20,6 +22,8 @@ ATTRIBUTE_MODEL, STYLES = "attribute", "STYLES"
 
 COMPARE_MODEL, QUESTION = "compare", "QUESTION"
 FILES: dict[Role, str] = {"upload": IMAGE, "reference": "REFERENCE", "near_miss": "NEAR_MISS"}
+
+DESCRIBE_MODEL = "describe"
 
 BAD_REQUEST = RequestError.code
 

@@ -1,5 +1,6 @@
 """What screening says about one upload. The server's JSON is these types, field for field."""
 
+from datetime import datetime
 from typing import Literal
 
 import msgspec
@@ -82,11 +83,19 @@ class Match(msgspec.Struct, frozen=True, kw_only=True):
     relation: Relation
     score: float
     own: bool
+    licensed: bool = False
+    cleared: bool = False
+    enrolled: datetime
     transform: list[list[float]]
     overlap: Overlap
     patches: PatchCosines
     heat_map: HeatMap | None = None
     cosines: GlobalCosines | None = None
+
+    @property
+    def flagged(self) -> bool:
+        """Whether it can set the verdict: it is not the uploader's own, nor licensed, nor cleared by a reviewer."""
+        return not (self.own or self.licensed or self.cleared)
 
 
 class Versions(msgspec.Struct, frozen=True, kw_only=True):

@@ -9,7 +9,7 @@ from artunmasked_client.errors import ArtUnmaskedError, ImageError, RequestError
 from artunmasked_client.results import Failure, Result
 
 MAX_BYTES = 128 * 2**20
-MAX_SHORTLIST = 100
+MAX_ARTISTS = 100  # on a shortlist, or licensed
 
 Image = bytes | str | os.PathLike[str]
 
@@ -22,10 +22,10 @@ def check_size(size: int) -> None:
         raise ImageError("too_large", f"the file is larger than the limit of {MAX_BYTES // 2**20} MiB")
 
 
-def check_shortlist(artists: Sequence[object]) -> None:
-    """Refuse a shortlist that is a lone name, or past the limit."""
-    if isinstance(artists, str) or len(artists) > MAX_SHORTLIST:
-        raise RequestError(f"a shortlist is a list of at most {MAX_SHORTLIST} artists")
+def check_artists(artists: Sequence[object], what: str) -> None:
+    """Refuse a list of artists that is a lone name, or past the limit."""
+    if isinstance(artists, str) or len(artists) > MAX_ARTISTS:
+        raise RequestError(f"{what} is a list of at most {MAX_ARTISTS} artists")
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Upload:
     """An image's bytes or path, who uploaded it, and what its result is to call it (by default, the path).
 
     With `heat_maps`, each of its matches carries one. The nearest works of the artists on its `shortlist` are
-    looked at as well as the nearest of all.
+    looked at as well as the nearest of all. The works of `licensed` artists set no verdict, like the uploader's own.
     """
 
     image: Image
@@ -42,9 +42,11 @@ class Upload:
     source: str | None = None
     heat_maps: bool = False
     shortlist: Sequence[str] = ()
+    licensed: Sequence[str] = ()
 
     def __post_init__(self) -> None:
-        check_shortlist(self.shortlist)
+        check_artists(self.shortlist, "a shortlist")
+        check_artists(self.licensed, "`licensed`")
 
     @property
     def name(self) -> str:

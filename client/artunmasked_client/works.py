@@ -1,5 +1,6 @@
 """A gallery's works, and the answers to changing them. The HTTP API's JSON is these types, field for field."""
 
+from collections.abc import Callable, Iterator
 from datetime import datetime
 from typing import Any, Literal
 
@@ -37,6 +38,15 @@ class Page(msgspec.Struct, frozen=True, kw_only=True):
 
     works: list[Work]
     next: str | None
+
+    @staticmethod
+    def follow(page_after: Callable[[str], "Page"]) -> Iterator[Work]:
+        """Yield the works of every page."""
+        after: str | None = ""
+        while after is not None:
+            page = page_after(after)
+            yield from page.works
+            after = page.next
 
 
 class Enrolment(msgspec.Struct, frozen=True, kw_only=True):

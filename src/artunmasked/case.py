@@ -19,3 +19,4 @@ class Case:
     first_tile: Floats  # [features]
     heat_maps: bool = False  # whether each match is to carry one
     shortlist: Sequence[str] = ()  # artists whose nearest works are also looked at
+    licensed: Sequence[str] = ()  # artists whose works the uploader may use

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from artunmasked.bundle import Bundle, short_hash
 from artunmasked.case import Case
 from artunmasked.detection.detector import Detector
@@ -18,7 +20,7 @@ _BY_LABEL: dict[AiLabel, Verdict] = {"ai": "ai_generated", "uncertain": "uncerta
 
 def verdict(ai: AiAssessment, matches: Sequence[Match]) -> Verdict:
     """Deriving from someone else's work outranks how the image was made. `matches` are best first."""
-    return next((match.relation for match in matches if not match.own), _BY_LABEL[ai.label])
+    return next((match.relation for match in matches if match.flagged), _BY_LABEL[ai.label])
 
 
 class Decider:
@@ -36,6 +38,7 @@ class Decider:
         self._matcher: Matcher | GatedMatcher | None = None
         if gallery is not None:
             encoder = WorkEncoder.of(bundle, networks, gallery.device)
+            gallery.describe_with(encoder)
             self._matcher = (
                 GatedMatcher(gallery, encoder, rules) if rules else Matcher(gallery, encoder, policy.matching)
             )
@@ -49,7 +52,7 @@ class Decider:
         results = []
         for case, ai in zip(cases, self._detector.assess(cases), strict=True):
             stopped = self._published is not None and ai.label == "ai"
-            matches = self._matcher.match(case) if self._matcher and not stopped else []
+            matches = [] if stopped else self._matches(case)
             results.append(
                 Result(
                     source=case.source,
@@ -61,3 +64,9 @@ class Decider:
                 )
             )
         return results
+
+    def _matches(self, case: Case) -> list[Match]:
+        if self._gallery is None or self._matcher is None or not (matches := self._matcher.match(case)):
+            return []
+        cleared = self._gallery.clearances.among([match.work for match in matches], case.upload.sha256, case.uploader)
+        return [replace(match, cleared=match.work in cleared) for match in matches]

@@ -50,9 +50,9 @@ class GatedMatcher:
         self._gallery, self._encoder, self._rules = gallery, encoder, rules
 
     def match(self, case: Case) -> list[Match]:
-        """Return that match, and the best among the uploader's own works, of which the paper knows nothing."""
+        """Return that match, and the best among the works that the uploader may use, of which the paper knows nothing."""
         passed = self._through_the_gates(case)
-        best = {work.own: (work, cosines) for work, cosines in sorted(passed, key=lambda pair: pair[1].combined)}
+        best = {pair[0].allowed: pair for pair in sorted(passed, key=lambda pair: pair[1].combined)}
         matches = [self._by_patches(case, work, cosines) for work, cosines in best.values()]
         return sorted(filter(None, matches), key=lambda match: -match.score)
 
@@ -73,7 +73,9 @@ class GatedMatcher:
         """Return every work that passes DINO's gate. Given a shortlist, only its artists' works are searched."""
         vector, count = self._encoder.projections.vector(case.embedding), _FIRST_SEARCH
         while self._gallery.searchable():
-            nearest = self._gallery.search(vector, count, uploader=case.uploader, among=case.shortlist or None)
+            nearest = self._gallery.search(
+                vector, count, uploader=case.uploader, licensed=case.licensed, among=case.shortlist or None
+            )
             near = [work for work in nearest if work.similarity >= self._rules.dino_from]
             if len(near) < count:
                 return near

@@ -72,8 +72,7 @@ def test_licensed_artists_are_ranked_apart(gallery):
 
 def test_a_clearance_holds_for_its_pair_and_its_uploader(gallery):
     def cleared(sha256, uploader):
-        ids = {each.key: each.id for each in gallery.works()}
-        return sorted(ids[key] for key in gallery.clearances.among(ids, sha256, uploader))
+        return sorted(gallery.clearances.among((each.id for each in gallery.works()), sha256, uploader))
 
     for_all, for_bob = Clearance(work="w001", sha256=HASH), Clearance(work="w002", sha256=HASH, uploader="bob")
     for clearance in (for_all, for_all, for_bob):

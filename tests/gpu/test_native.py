@@ -76,7 +76,7 @@ def test_tensorrt_configs_describe_the_graphs_and_use_every_profile(bundle, netw
 
 def test_native_models_take_the_python_ones_place_and_leave_the_ensembles_alone(bundle, networks, tmp_path):
     settings = Settings(
-        bundle=bundle.folder, engines={}, gallery=None, policy=bundle.manifest.policy, metrics="", device="cuda"
+        bundle=bundle.folder, engines={}, folder=None, policy=bundle.manifest.policy, metrics="", device="cuda"
     )
     write_repository(tmp_path / "python", bundle.manifest, settings)
     write_repository(tmp_path / "native", bundle.manifest, replace(settings, networks=networks))

@@ -74,7 +74,7 @@ def test_settings_reach_the_models_unchanged(bundle, gallery):
     settings = Settings(
         bundle=Path("/模型"),
         engines={"embedder": "a"},
-        gallery=gallery,
+        folder=gallery,
         policy=bundle.manifest.policy,
         metrics="127.0.0.1:2",
     )

@@ -11,7 +11,8 @@ _EXTRAS = {
     "export": "huggingface_hub onnx onnxscript safetensors torch",
     "captions": "transformers",
     "tensorrt": "tensorrt",
-    "server": "psutil pytriton",
+    "server": "fastapi psutil pytriton uvicorn",
+    "postgresql": "psycopg",
 }
 
 

@@ -16,7 +16,7 @@ from artunmasked_client import Result
 
 _COLUMNS = (
     *("source", "verdict", "ai_label", "ai_probability", "ai_basis"),
-    *("work", "artist", "relation", "score", "own", "matches"),
+    *("work", "artist", "relation", "score", "own", "licensed", "cleared", "matches"),
     *("error_code", "error_message", "sha256", "bundle", "policy", "gallery"),
 )
 # Where a spreadsheet may start a cell: at the start, or after a semicolon or line break in locales that split there.
@@ -32,9 +32,9 @@ def _csv_row(result: Result) -> str:
     if result.ai:
         cells |= {"ai_label": result.ai.label, "ai_probability": result.ai.probability, "ai_basis": result.ai.basis}
     if result.matches:
-        best = min(result.matches, key=lambda match: match.own)  # the one that set the verdict, if any did
+        best = max(result.matches, key=lambda match: match.flagged)  # the one that set the verdict, if any did
         cells |= {"work": best.work, "artist": best.artist, "relation": best.relation, "score": best.score}
-        cells |= {"own": str(best.own).lower()}
+        cells |= {name: str(getattr(best, name)).lower() for name in ("own", "licensed", "cleared")}
     if result.error:
         cells |= {"error_code": result.error.code, "error_message": result.error.message}
     else:

@@ -1,7 +1,7 @@
 """Show results to a person, a row at a time. Names come last, so that no width depends on rows still to come."""
 
 from artunmasked.cli.terminal import coloured, emit, printable
-from artunmasked_client import AiAssessment, Declaration, Result
+from artunmasked_client import AiAssessment, Declaration, Match, Result
 
 _COLOURS = {"copy": "red", "imitation": "red", "ai_generated": "magenta", "uncertain": "yellow", "real": "green"}
 _STANDARDS = {"c2pa": "a C2PA manifest", "iptc": "IPTC metadata", "parameters": "saved parameters"}
@@ -48,11 +48,14 @@ def _declaration(each: Declaration) -> str:
     return f"{_STANDARDS[each.standard]}{tool}: {_DECLARES[each.declares]} ({_SIGNATURES[each.signature]}{signer})"
 
 
+def match_line(match: Match) -> str:
+    excuses = {"own work": match.own, "licensed": match.licensed, "cleared": match.cleared}
+    notes = ", ".join([f"{match.score:.2f}", *(excuse for excuse, holds in excuses.items() if holds)])
+    return f"{match.relation} of {match.work} by {match.artist} ({notes})"
+
+
 def _details(result: Result) -> list[str]:
-    details = [
-        f"{match.relation} of {match.work} by {match.artist} ({match.score:.2f}{', own work' if match.own else ''})"
-        for match in result.matches
-    ]
+    details = list(map(match_line, result.matches))
     if result.ai:
         details += map(_declaration, result.ai.provenance)
     if result.ai and result.ai.reason:

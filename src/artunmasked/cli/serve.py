@@ -14,11 +14,19 @@ _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 def serve(
     gallery: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="The gallery to match against. Without one, AI detection alone.")
+        str | None,
+        typer.Option(
+            "--gallery",
+            metavar="GALLERY",
+            envvar="ARTUNMASKED_GALLERY",
+            help="A folder or a postgresql:// URL to match against. Without one, AI detection alone.",
+        ),
     ] = None,
     bundle: BundleOption = None,
     policy: PolicyOption = None,
-    port: Annotated[int, typer.Option(metavar="N", help="The gRPC port. Metrics are on the next one.")] = DEFAULT_PORT,
+    port: Annotated[
+        int, typer.Option(metavar="N", help="The gRPC port. Metrics are on N+1, HTTP on N+2.")
+    ] = DEFAULT_PORT,
     device: DeviceOption = "cpu",
     engine: EngineOption = "auto",
     networks: Annotated[
@@ -26,13 +34,15 @@ def serve(
         typer.Option(metavar="DIR", help="Run the networks on Triton's own backend, from `export --backend`."),
     ] = None,
 ) -> None:
-    """Serve screening over gRPC, on NVIDIA Triton, to this machine alone."""
+    """Serve screening over gRPC and HTTP, on NVIDIA Triton, to this machine alone."""
     from artunmasked.serving.installation import Installation
     from artunmasked.serving.ports import check_ports
+    from artunmasked.serving.tokens import Tokens
 
     # The server checks these too, but building a bundle takes minutes, and they should not fail after that.
     Installation.find()
     check_ports(port)
+    tokens = Tokens.from_environment()
 
     from artunmasked.default_bundle import find_bundle
     from artunmasked.serving.server import Server
@@ -40,10 +50,18 @@ def serve(
     for number in _STOP_SIGNALS:
         signal.signal(number, _stop)
     server = Server(
-        find_bundle(bundle), gallery, port=port, policy=policy, engine=engine, device=device, networks=networks
+        find_bundle(bundle),
+        gallery,
+        port=port,
+        policy=policy,
+        engine=engine,
+        device=device,
+        networks=networks,
+        tokens=tokens,
     )
     with server:
-        typer.echo(f"ArtUnmasked is ready on {server.address} ({server.engine}; metrics {server.metrics_url})")
+        details = f"{server.engine}; HTTP {server.http_url}; metrics {server.metrics_url}"
+        typer.echo(f"ArtUnmasked is ready on {server.address} ({details})")
         server.wait()
 
 

@@ -78,7 +78,7 @@ def _attribution(label: Label, result: Result) -> dict[Measure, bool]:
     if label.artist:
         sources = [match for match in result.matches if comparable(match.artist) == comparable(label.artist)]
         found["right_artist"] = bool(sources)
-        found["other_artist"] = any(not match.own and match not in sources for match in result.matches)
+        found["other_artist"] = any(match.flagged and match not in sources for match in result.matches)
     if label.work:
         sources = [match for match in result.matches if comparable(match.work) == comparable(label.work)]
         found["right_work"] = bool(sources)

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from artunmasked.gallery import records, schema
 from artunmasked.gallery.database import Database
-from artunmasked.gallery.schema import clearances
+from artunmasked.gallery.schema import clearances, works
 from artunmasked_client import NotFoundError, RequestError
 from artunmasked_client.works import MAX_NAME_BYTES, Clearance
 
@@ -44,12 +44,12 @@ class Clearances:
             rows = connection.execute(clearances.select().filter_by(key=work.key).order_by(*clearances.primary_key))
             return [Clearance(work=work.id, sha256=row.sha256, uploader=row.uploader or None) for row in rows]
 
-    def among(self, keys: Iterable[int], sha256: str, uploader: str | None) -> set[int]:
-        """Return the keys of those works that an upload has been cleared of."""
+    def among(self, ids: Iterable[str], sha256: str, uploader: str | None) -> set[str]:
+        """Return those of the works that an upload has been cleared of."""
         whom = clearances.c.uploader.in_([_ANYONE, schema.canonical(uploader or _ANYONE)])
-        query = sa.select(clearances.c.key).where(clearances.c.key.in_(list(keys)), whom).filter_by(sha256=sha256)
+        query = sa.select(works.c.id).join(clearances).where(works.c.id.in_(list(ids)), clearances.c.sha256 == sha256)
         with self._database.reading() as connection:
-            return set(connection.execute(query).scalars())
+            return set(connection.execute(query.where(whom)).scalars())
 
 
 def forget_uploader(connection: sa.Connection, uploader: str) -> int:
@@ -67,8 +67,5 @@ def _row(connection: sa.Connection, clearance: Clearance) -> dict[str, int | str
         raise RequestError("`sha256` is the 64 hexadecimal digits in the upload's result")
     if len(uploader.encode()) > MAX_NAME_BYTES:
         raise RequestError(f"the uploader is longer than {MAX_NAME_BYTES:,} bytes")
-    return {
-        "key": records.get(connection, schema.canonical(clearance.work)).key,
-        "sha256": sha256,
-        "uploader": uploader,
-    }
+    work = records.get(connection, schema.canonical(clearance.work))
+    return {"key": work.key, "sha256": sha256, "uploader": uploader}

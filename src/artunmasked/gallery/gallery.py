@@ -171,11 +171,7 @@ class Gallery:
 
     def works(self, artist: str | None = None) -> Iterator[Work]:
         """Yield every work in the order of their ids, holding no lock in between."""
-        after: str | None = ""
-        while after is not None:
-            page = self.page(artist=artist, after=after)
-            yield from page.works
-            after = page.next
+        return Page.follow(lambda after: self.page(artist=artist, after=after))
 
     def get(self, work_id: str) -> Work:
         """Return the work with an id, or raise `NotFoundError`."""
@@ -216,7 +212,7 @@ class Gallery:
 
     def remove(self, ids: Iterable[str]) -> int:
         """Erase works and return how many. If any id is unknown, erase none."""
-        wanted = dict.fromkeys(map(schema.canonical, ids))
+        wanted = dict.fromkeys(map(schema.canonical, [ids] if isinstance(ids, str) else ids))
         with self.database.writing() as connection:
             found = {work_id: work.key for work_id in wanted if (work := records.find(connection, work_id))}
             if unknown := [work_id for work_id in wanted if work_id not in found]:

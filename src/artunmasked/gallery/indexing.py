@@ -59,6 +59,15 @@ def index_works(
         yield from run.store(batch)
 
 
+def render(data: bytes) -> tuple[tuple[int, int], bytes]:
+    """Return the size of a work's image and its rendition, or raise `ImageError`."""
+    decoded = decode(data)
+    overview = views.overview(decoded.pixels)
+    if views.is_blank(overview):
+        raise ImageError("blank", "the image is blank, so nothing could ever match it")
+    return (decoded.width, decoded.height), renditions.compress(overview)
+
+
 class _Run:
     def __init__(self, gallery: Gallery, encoder: Encoder, replace: bool) -> None:
         self._database = gallery.database
@@ -75,9 +84,7 @@ class _Run:
             self._claim(entry)
             status = foresee(self._database, self._encoder.fingerprint, entry)
             if status in ("added", "replaced"):
-                decoded = decode(data)
-                rendition = renditions.of_work(views.overview(decoded.pixels))
-                self._undescribed.append((entry, (decoded.width, decoded.height), rendition))
+                self._undescribed.append((entry, *render(data)))
         except (ImageError, RequestError, ConflictError) as error:
             return Outcome.of(work, error)
         return Outcome.of(work, status) if status == "unchanged" else entry

@@ -8,8 +8,6 @@ from PIL import Image
 
 from artunmasked.arrays import Pixels
 from artunmasked.gallery.descriptions import Description, Encoder
-from artunmasked.intake import views
-from artunmasked_client import ImageError
 
 _QUALITY = 85
 
@@ -19,13 +17,6 @@ def compress(overview: Pixels) -> bytes:
     buffer = io.BytesIO()
     Image.fromarray(overview).save(buffer, "WEBP", quality=_QUALITY)
     return buffer.getvalue()
-
-
-def of_work(overview: Pixels) -> bytes:
-    """Return the rendition of a new work, or raise `ImageError`."""
-    if views.is_blank(overview):
-        raise ImageError("blank", "the image is blank, so nothing could ever match it")
-    return compress(overview)
 
 
 def describe(encoder: Encoder, renditions: Sequence[bytes]) -> list[Description]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -37,20 +38,22 @@ def find_prospects(
     encoder: WorkEncoder,
     policy: MatchingPolicy,
     shortlist: Sequence[str] = (),
+    licensed: Sequence[str] = (),
 ) -> list[Prospect]:
     """Search the gallery, and lay the view over each of the nearest works.
 
     Given a shortlist, take its artists' nearest works instead. Their lead is still over the whole gallery.
     """
-    nearest = gallery.search(view.vector, policy.candidates, uploader=uploader)
-    chosen = (
-        gallery.search(view.vector, policy.candidates, uploader=uploader, among=shortlist) if shortlist else nearest
-    )
+    search = partial(gallery.search, view.vector, policy.candidates, uploader=uploader)
+    if licensed:
+        search = partial(search, licensed=licensed)
+    nearest = search()
+    chosen = search(among=shortlist) if shortlist else nearest
     sketches = gallery.sketches([candidate.key for candidate in chosen])
     present = [candidate for candidate in chosen if candidate.key in sketches]
     if not present:
         return []
-    others = [candidate.similarity for candidate in nearest if not candidate.own]
+    others = [candidate.similarity for candidate in nearest if not candidate.allowed]
     crowd = max([policy.chance_similarity, *others[max(1, policy.candidates - 1) :]])
     references = np.stack([encoder.read_sketch(sketches[candidate.key]) for candidate in present])
     layouts = find_layouts(view.tokens, references, encoder.device)

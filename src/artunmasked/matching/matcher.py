@@ -54,20 +54,21 @@ class Matcher:
         self, view: View, case: Case, shortlist: Sequence[str], skip: set[int]
     ) -> Iterator[tuple[Candidate, Finding]]:
         policy, whole = self._policy, view.pixels is case.upload.overview
-        failures = Counter[bool]()  # the uploader's own works are counted apart, so that they crowd out no other's
-        for prospect in find_prospects(view, case.uploader, self._gallery, self._encoder, policy, shortlist):
+        failures = Counter[bool]()  # works that the uploader may use are counted apart, and crowd out no other
+        prospects = find_prospects(view, case.uploader, self._gallery, self._encoder, policy, shortlist, case.licensed)
+        for prospect in prospects:
             work = prospect.work
             if whole and work.sha256 == case.upload.sha256:
                 yield work, self._with_cosines(same_picture(view.tokens, prospect.tokens), view, prospect)
-            elif work.key not in skip and failures[work.own] < _MOST_FAILURES:
-                persist = prospect.lead >= policy.keypoints_from and not failures[work.own]
+            elif work.key not in skip and failures[work.allowed] < _MOST_FAILURES:
+                persist = prospect.lead >= policy.keypoints_from and not failures[work.allowed]
                 if prospect.promise < policy.min_promise and not persist:
                     continue
                 finding = self._verify(view, prospect, whole=whole, persist=persist)
                 if finding and self._passes_the_gate(finding := self._with_cosines(finding, view, prospect)):
                     yield work, finding
                 else:
-                    failures[work.own] += 1
+                    failures[work.allowed] += 1
 
     def _with_cosines(self, finding: Finding, view: View, prospect: Prospect) -> Finding:
         if (clip := self._encoder.clip) is None:
@@ -107,6 +108,8 @@ def as_match(work: Candidate, finding: Finding, part: Transform, heat_map: bool)
         relation=finding.relation,
         score=round(finding.score, 4),
         own=work.own,
+        licensed=work.licensed,
+        enrolled=work.enrolled,
         transform=(np.round(transform / transform[2, 2], 5) + 0.0).tolist(),
         overlap=Overlap(upload=round(min(1, upload_share), 4), reference=round(min(1, reference_share), 4)),
         patches=finding.patches.cosines,

@@ -49,11 +49,13 @@ class CompareModel(Model):
     def _examiner(self) -> "Examiner":
         from artunmasked.evidence.examiner import Examiner
         from artunmasked.gallery import Gallery
+        from artunmasked.matching.encoder import WorkEncoder
 
         settings, gallery = self.settings, None
+        networks = remote_networks(self.bundle, self.parameters)
         if settings.gallery is not None:
             gallery = Gallery.open(settings.gallery, fingerprint=self.bundle.manifest.fingerprint)
-        networks = remote_networks(self.bundle, self.parameters)
+            gallery.describe_with(WorkEncoder.of(self.bundle, networks))
         return Examiner(self.bundle, networks, gallery, settings.policy, settings.engines)
 
 

@@ -1,6 +1,7 @@
 """The Triton model that reaches verdicts."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 import msgspec
 import numpy as np
@@ -9,6 +10,7 @@ from artunmasked.arrays import Tensors
 from artunmasked.case import Case
 from artunmasked.decision import Decider
 from artunmasked.gallery import Gallery
+from artunmasked.gallery.errors import BehindError
 from artunmasked.serving import batches
 from artunmasked.serving.backend import Model
 from artunmasked.serving.parcel import unpack
@@ -26,7 +28,8 @@ class DecideModel(Model):
             gallery = Gallery.open(
                 self.settings.gallery, fingerprint=self.bundle.manifest.fingerprint, device=self.settings.device
             )
-            gallery.refresh()  # a large one takes longer to load than a caller would wait
+            with suppress(BehindError):  # the networks cannot be called yet, so the first upload catches up
+                gallery.refresh()  # a large one takes longer to load than a caller would wait
         self._decider = Decider(
             self.bundle, remote_networks(self.bundle, self.parameters), gallery, self.settings.policy
         )
@@ -49,4 +52,5 @@ class DecideModel(Model):
             first_tile=request["first_tile"][0],
             heat_maps=parcel.heat_maps,
             shortlist=[artist.decode(errors="surrogateescape") for artist in parcel.shortlist],
+            licensed=[artist.decode(errors="surrogateescape") for artist in parcel.licensed],
         )

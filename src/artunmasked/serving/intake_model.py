@@ -13,8 +13,8 @@ from artunmasked.serving.backlog import Backlog
 from artunmasked.serving.heap import Heap
 from artunmasked.serving.parcel import Parcel, pack
 from artunmasked_client import BusyError, RequestError
-from artunmasked_client.protocol import HEAT_MAPS, IMAGE, SHORTLIST, SOURCE, UPLOADER
-from artunmasked_client.uploads import check_shortlist, check_size
+from artunmasked_client.protocol import HEAT_MAPS, IMAGE, LICENSED, SHORTLIST, SOURCE, UPLOADER
+from artunmasked_client.uploads import check_artists, check_size
 
 _MAX_TEXT_BYTES = 2**16
 _LARGE_BYTES = 8 * 2**20
@@ -43,13 +43,23 @@ class IntakeModel(Model):
                 shared_memory.release(shared_memory.own_region(), data)
         check_size(len(data))
         source, uploader = _text(request, SOURCE), _text(request, UPLOADER)
-        shortlist = _texts(request, SHORTLIST)
-        check_shortlist(shortlist)
+        shortlist, licensed = _texts(request, SHORTLIST), _texts(request, LICENSED)
+        check_artists(shortlist, "a shortlist")
+        check_artists(licensed, LICENSED)
         if self._backlog.is_full():
             raise BusyError("the server is overloaded: try again later, or send fewer uploads at once")
         upload = prepare(data, self._geometry)
         heat_maps = HEAT_MAPS in request and bool(request[HEAT_MAPS].item())
-        parcel = pack(Parcel(source=source, uploader=uploader, upload=upload, heat_maps=heat_maps, shortlist=shortlist))
+        parcel = pack(
+            Parcel(
+                source=source,
+                uploader=uploader,
+                upload=upload,
+                heat_maps=heat_maps,
+                shortlist=shortlist,
+                licensed=licensed,
+            )
+        )
         return {"parcel": parcel[np.newaxis], "square": upload.square[np.newaxis], "tile": upload.tiles[:1]}
 
 

@@ -24,6 +24,7 @@ class Parcel(msgspec.Struct, frozen=True, kw_only=True):
     upload: Prepared
     heat_maps: bool = False
     shortlist: list[bytes] = []
+    licensed: list[bytes] = []
 
 
 def pack(parcel: Parcel) -> NDArray[np.uint8]:

@@ -1,20 +1,21 @@
-"""The server's two ports: gRPC, and metrics on the next one."""
+"""The server's three ports, one after the other: gRPC, metrics and HTTP."""
 
 import contextlib
 import os
 import socket
 
 from artunmasked.serving.errors import ServeError
+from artunmasked_client.protocol import HTTP_OFFSET
 
 HOST = "127.0.0.1"
-_HIGHEST = 65534
+_HIGHEST = 65535 - HTTP_OFFSET
 
 
 def check_ports(port: int) -> None:
-    """Raise `ServeError` unless a server could listen on this port and the next."""
+    """Raise `ServeError` unless a server could listen on this port and the next two."""
     if not 1 <= port <= _HIGHEST:
         raise ServeError(f"the port must be from 1 to {_HIGHEST}, not {port}")
-    for number, purpose in ((port, "gRPC"), (port + 1, "metrics")):
+    for number, purpose in ((port, "gRPC"), (port + 1, "metrics"), (port + HTTP_OFFSET, "HTTP")):
         try:
             socket.create_server((HOST, number)).close()
         except OSError as error:
@@ -23,7 +24,7 @@ def check_ports(port: int) -> None:
 
 
 def free_port() -> int:
-    """Return a port that is free, as the next one is."""
+    """Return a port that is free, as the next two are."""
     while True:
         with socket.create_server((HOST, 0)) as probe:
             port: int = probe.getsockname()[1]

@@ -4,6 +4,7 @@ Both load libraries and data that the supervisor would otherwise hold for as lon
 """
 
 import json
+import os
 import subprocess
 import sys
 
@@ -16,13 +17,17 @@ from artunmasked.serving.keeper import die_with_parent
 from artunmasked.serving.settings import Settings
 from artunmasked_client import ArtUnmaskedError
 
+_MOST_BEHIND = 100  # works that the first upload can describe, and still be answered in time
 
-def settle(settings: Settings, engine: str) -> Settings:
+
+def settle(settings: Settings, engine: str, secrets: dict[str, str]) -> Settings:
     """Return the settings with the engines that `engine` means here, or raise `ServeError` if they cannot be served."""
     # Our own import path: `-c` would add the working folder, which may be full of other people's uploads.
     script = f"import sys; sys.path[:] = {sys.path!a}; from {__name__} import main; main()"
     command = [sys.executable, "-c", script, json.dumps([settings.to_parameters(), engine])]
-    run = subprocess.run(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, errors="replace")
+    run = subprocess.run(
+        command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, errors="replace", env=os.environ | secrets
+    )
     if run.returncode != 0:
         raise ServeError(f"checking the bundle and the gallery ended with status {run.returncode}")
     answer = json.loads(run.stdout.splitlines()[-1])
@@ -43,7 +48,12 @@ def main() -> None:
 
         bundle = Bundle.open(settings.bundle)
         if settings.gallery is not None:
-            Gallery.open(settings.gallery, fingerprint=bundle.manifest.fingerprint)
+            with Gallery.open(settings.gallery, fingerprint=bundle.manifest.fingerprint) as gallery:
+                if (behind := gallery.behind()) > _MOST_BEHIND:
+                    raise ServeError(
+                        f"{behind:,} works have been enrolled with another bundle: "
+                        f"first run `artunmasked gallery rebuild {settings.gallery}` with this one"
+                    )
         if settings.networks is None:
             answer = {"engines": choose_engines(bundle, engine, settings.device)}
         else:

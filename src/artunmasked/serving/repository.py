@@ -17,12 +17,12 @@ from artunmasked.runtime.network import CLIP
 from artunmasked.runtime.rows import usable_cores
 from artunmasked.serving.errors import ServeError
 from artunmasked.serving.settings import Settings, batch_parameter
-from artunmasked_client.protocol import ATTRIBUTE_MODEL, COMPARE_MODEL
+from artunmasked_client.protocol import ATTRIBUTE_MODEL, COMPARE_MODEL, DESCRIBE_MODEL
 
 CONFIG = "config.pbtxt"
 # A network spreads its batch over every core, but these steps use one core an instance.
 _SINGLE_THREADED = ("intake", "decide")
-_CALL_NETWORKS = ("decide", ATTRIBUTE_MODEL, COMPARE_MODEL)
+_CALL_NETWORKS = ("decide", ATTRIBUTE_MODEL, COMPARE_MODEL, DESCRIBE_MODEL)
 # With the networks on a GPU, the cores are all theirs.
 _CORES_AN_INSTANCE = {"cpu": 4, "cuda": 2}
 _MOST_INSTANCES = {"cpu": 4, "cuda": 8}

@@ -12,8 +12,10 @@ from pathlib import Path
 from PIL import Image
 from tritonclient.grpc import InferenceServerException
 
+from artunmasked.api.service import http_api
 from artunmasked.bundle import Bundle
 from artunmasked.devices import Device
+from artunmasked.locations import Location, folder_of, for_child
 from artunmasked.policy import Policy
 from artunmasked.policy_file import policy_in_force
 from artunmasked.serving import keeper, ports, preflight
@@ -23,16 +25,18 @@ from artunmasked.serving.native import NativeNetworks
 from artunmasked.serving.process import TritonProcess
 from artunmasked.serving.repository import write_repository
 from artunmasked.serving.settings import Settings
+from artunmasked.serving.tokens import Tokens
 from artunmasked.serving.worker_python import mirror_this_python
 from artunmasked_client import ArtUnmaskedError, Client
 from artunmasked_client.connection import open_channel
+from artunmasked_client.protocol import HTTP_OFFSET
 
 _POLL_SECONDS = 0.2
 _START_SECONDS = 600
 
 
 class Server:
-    """A Triton server on loopback. Entering it returns once it has screened an image, and leaving it stops it.
+    """Triton and the HTTP API, on loopback. Entering returns once it has screened an image, and leaving stops it.
 
     With no `port`, a free one is chosen. `policy` is read at once, as by `Screener`, and may raise `PolicyError`.
     `networks` is a folder from `export --backend`. Entering raises `ServeError` if the server cannot start.
@@ -41,31 +45,35 @@ class Server:
     def __init__(
         self,
         bundle: Bundle,
-        gallery: Path | str | None = None,
+        gallery: Location | None = None,
         *,
         port: int | None = None,
         policy: Policy | Path | str | None = None,
         engine: str = "auto",
         device: Device = "cpu",
         networks: Path | str | None = None,
+        tokens: Tokens | None = None,
     ) -> None:
         if networks is not None and engine != "auto":
             raise ServeError("give an engine or native networks, not both: each says what is to run the networks")
         self._native = None if networks is None else NativeNetworks.read(Path(networks), bundle, device)
-        self._bundle = bundle
+        self._bundle, self._gallery, self._tokens = bundle, gallery, tokens or Tokens()
+        place, self._secrets = for_child(gallery)
         self._requested_engine = engine
         self.port = ports.free_port() if port is None else port
         self.address = f"{ports.HOST}:{self.port}"
         self._settings = Settings(
             bundle=bundle.folder,
             engines=self._native.engines if self._native else {},  # or chosen on entering
-            gallery=None if gallery is None else Path(gallery).absolute(),
+            folder=folder_of(place),
+            url=place if isinstance(place, str) else None,
             policy=policy_in_force(policy, bundle, gallery),
             metrics=f"{ports.HOST}:{self.port + 1}",
             device=device,
             networks=None if networks is None else Path(networks).absolute(),
         )
         self.metrics_url = f"http://{self._settings.metrics}/metrics"
+        self.http_url = f"http://{ports.HOST}:{self.port + HTTP_OFFSET}"
 
     @property
     def pid(self) -> int:
@@ -80,15 +88,17 @@ class Server:
     def __enter__(self) -> "Server":
         installation = Installation.find()
         ports.check_ports(self.port)
-        self._settings = preflight.settle(self._settings, self._requested_engine)
+        self._settings = preflight.settle(self._settings, self._requested_engine, self._secrets)
         name = f"artunmasked-{secrets.token_hex(8)}"
         self._triton = self._launch(installation, name)
         self._stopping = threading.Event()
         self._death: str | None = None
+        self._http = contextlib.ExitStack()
         try:
             self._wait_until_loaded(name)
             self._screen_one()
             self._triton.mark_started()
+            self._start_http()
         except BaseException as error:
             self._triton.stop()
             if isinstance(error, ArtUnmaskedError):
@@ -99,6 +109,7 @@ class Server:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._http.close()  # first, since its calls in flight need Triton
         self._stopping.set()
         self._watcher.join()
 
@@ -121,7 +132,8 @@ class Server:
             command = installation.command(
                 name=name, models=models, backends=backends, port=self.port, gpu=self._settings.device == "cuda"
             )
-            return TritonProcess(command, installation.environment(mirror_this_python(folder / "python")), folder)
+            environment = installation.environment(mirror_this_python(folder / "python")) | self._secrets
+            return TritonProcess(command, environment, folder)
         except BaseException as error:
             keeper.remove_traces(folder)
             if isinstance(error, OSError):
@@ -145,6 +157,18 @@ class Server:
         Image.effect_mandelbrot((512, 512), (-2, -1.5, 1, 1.5), 50).save(image, "JPEG")
         with Client(self.address) as client:
             client.screen(image.getvalue())
+
+    def _start_http(self) -> None:
+        self._http.enter_context(
+            http_api(
+                ports.HOST,
+                self.port + HTTP_OFFSET,
+                triton=self.address,
+                fingerprint=self._bundle.manifest.fingerprint,
+                gallery=self._gallery,
+                tokens=self._tokens,
+            )
+        )
 
     def _watch(self) -> None:
         while self._death is None and not self._stopping.wait(_POLL_SECONDS):

@@ -18,11 +18,16 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
 
     bundle: Path
     engines: dict[str, str]  # by network
-    gallery: Path | None
+    folder: Path | None = None  # the gallery's, or else
+    url: str | None = None  # its database's, whose password is in the environment
     policy: Policy  # not its file, which may change after it was checked
     metrics: str  # HOST:PORT
     device: Device = "cpu"
     networks: Path | None = None  # a repository of native models, in place of the Python ones
+
+    @property
+    def gallery(self) -> Path | str | None:
+        return self.url or self.folder
 
     def to_parameters(self) -> dict[str, str]:
         """Write the settings as JSON. Paths are percent-encoded, since they need not be UTF-8."""

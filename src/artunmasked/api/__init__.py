@@ -1,0 +1,1 @@
+"""The HTTP API that `serve` runs beside Triton."""
