@@ -52,11 +52,13 @@ class Attribution(msgspec.Struct, frozen=True, kw_only=True):
     """The gallery's nearest artists, best first. Unless `in_gallery`, the set is taken to be by none of them.
 
     `probability` is that of its being by any artist in the gallery. `images` counts the different ones that were read.
+    Unless `calibrated`, the scores only rank, and `in_gallery` is false for want of a threshold.
     """
 
     artists: list[RankedArtist]
     in_gallery: bool
     probability: float
+    calibrated: bool = True
     images: int
     skipped: list[Skipped] = []
     versions: Versions

@@ -10,12 +10,12 @@ from typing import Any
 import msgspec
 
 from artunmasked.bundle import Bundle
-from artunmasked.policy import Policy, PublishedRules
+from artunmasked.locations import Location
+from artunmasked.policy import MatchingPolicy, Policy, PublishedRules
 from artunmasked_client import ArtUnmaskedError
 
 FORMAT_VERSION = 1
 PUBLISHED = "published"  # in place of a file's name: the paper's rules
-GALLERY_POLICY = "calibration.json"  # in a gallery's folder, for a bundle that calibrates itself
 _MAX_BYTES = 2**20
 
 
@@ -44,7 +44,7 @@ class _Contents(_Header, kw_only=True, forbid_unknown_fields=True):
     notes: Any = None
 
 
-def policy_in_force(policy: Policy | Path | str | None, bundle: Bundle, gallery: Path | str | None = None) -> Policy:
+def policy_in_force(policy: Policy | Path | str | None, bundle: Bundle, gallery: Location | None = None) -> Policy:
     """Return the checked thresholds that a caller means: its own, a file's, the paper's, or with None the bundle's.
 
     If the bundle calibrates itself, each threshold that is still the bundle's gives way to the gallery's.
@@ -60,21 +60,22 @@ def policy_in_force(policy: Policy | Path | str | None, bundle: Bundle, gallery:
         raise PolicyError("the published rules need CLIP: give --bundle one from `artunmasked export --preset paper`")
     if chosen.published or gallery is None or not bundle.manifest.calibrates_itself:
         return chosen
-    merged = _over(_plain(_calibration_of(Path(gallery), bundle)), _changes(_plain(start), _plain(chosen)))
-    return _checked(merged)
+    calibrated = msgspec.structs.replace(start, matching=_calibration_of(gallery, bundle))
+    return _checked(_over(_plain(calibrated), _changes(_plain(start), _plain(chosen))))
 
 
-def _calibration_of(gallery: Path, bundle: Bundle) -> Policy:
+def _calibration_of(location: Location, bundle: Bundle) -> MatchingPolicy:
+    from artunmasked.calibration.stored import Calibration  # most servers' supervisors never load a gallery
     from artunmasked.gallery import Gallery
 
-    Gallery.open(gallery, fingerprint=bundle.manifest.fingerprint).close()  # it has the better words for a wrong one
-    try:
-        return read_policy(gallery / GALLERY_POLICY, bundle)
-    except PolicyError as error:
-        raise PolicyError(
-            f"this bundle's thresholds are fitted on each gallery, and {gallery} has none for it that can be read: "
-            f"index some works into it, or run `artunmasked gallery calibrate {gallery}`"
-        ) from error
+    with Gallery.open(location, fingerprint=bundle.manifest.fingerprint) as gallery:
+        if calibration := Calibration.of(gallery, bundle.manifest.fingerprint):
+            return calibration.matching
+        name = gallery.database.name
+    raise PolicyError(
+        f"this bundle's thresholds are fitted on each gallery, and {name} has none yet: "
+        f"run `artunmasked index` on it, or `artunmasked gallery calibrate {name}`"
+    )
 
 
 def read_policy(path: Path | str, bundle: Bundle) -> Policy:

@@ -48,9 +48,9 @@ def load_encoder(
 class Screener(Inquirer):
     """Screens uploads against a gallery, or without one for AI generation alone. Safe to share between threads.
 
-    `policy` is a policy file, or the thresholds themselves. By default they are the bundle's. With the device `cuda`,
-    the networks, the search and the kernels run on a GPU, or `DeviceError` is raised. A `captioner` adds captions to
-    comparisons.
+    `policy` is a policy file, `published` or the thresholds themselves. By default they are the bundle's. With the
+    device `cuda`, the networks, the search and the kernels run on a GPU, or `DeviceError` is raised. A `captioner` adds
+    captions to comparisons.
     """
 
     def __init__(
@@ -129,7 +129,7 @@ class Screener(Inquirer):
     def _attributor(self) -> Attributor:
         if self._gallery is None:
             raise RequestError("there are no artists to attribute to: give the screener a gallery")
-        return Attributor(self.bundle, self._networks, self._gallery)
+        return Attributor(self.bundle, self._networks, self._gallery, published=self.policy.published is not None)
 
     @cached_property
     def _examiner(self) -> "Examiner":

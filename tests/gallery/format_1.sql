@@ -76,4 +76,9 @@ CREATE TABLE clearances (
 	PRIMARY KEY ("key", sha256, uploader),
 	FOREIGN KEY("key") REFERENCES works ("key") ON DELETE CASCADE ON UPDATE CASCADE
 );
+CREATE TABLE calibrations (
+	fingerprint TEXT NOT NULL,
+	data JSON NOT NULL,
+	PRIMARY KEY (fingerprint)
+);
 COMMIT;

@@ -1,12 +1,11 @@
 """Fit attribution: the style space and its concepts on some artists, and the weights of the evidence on others."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import msgspec
 import numpy as np
 import scipy.linalg
-import scipy.optimize
 import torch
 from rich.console import Console
 from rich.progress import track
@@ -14,11 +13,10 @@ from sklearn.cluster import KMeans
 
 from artunmasked.arrays import Floats
 from artunmasked.attribution.concepts import Seen
-from artunmasked.attribution.profiles import artist_profile, set_profile
-from artunmasked.attribution.ranking import Comparison, Ranker, probabilities
-from artunmasked.attribution.recipe import Recipe, Weights
+from artunmasked.attribution.recipe import Recipe
 from artunmasked.attribution.space import LearnedConcepts, StyleSpace
 from artunmasked.attribution.styles import StyleEncoder, Styles
+from artunmasked.calibration.attribution import fit_weights
 from artunmasked.intake import views
 from artunmasked.intake.decode import decode
 from artunmasked.matching.projections import unit
@@ -27,16 +25,13 @@ from artunmasked_export.pretrained import load_embedder
 from artunmasked_sparse_ops import INDEX_TAGS, atomic_tags
 
 Works = Mapping[str, Floats]  # each artist's [works, parts, width] embeddings
-Trial = tuple[Comparison, int | None]  # a set against a gallery, and the number of its artist if they are there
 
-FALSE_ATTRIBUTIONS = 0.05  # of the sets by nobody in the gallery
 _LENGTH = 384
 _CONCEPTS = 512
 _SHRINKAGE = 1.5
 _FEW_WORKS = 5  # an artist's mean counts half with this many
 _HELD_OUT_FROM = 16  # works; every second artist who has as many is kept for the weights
-_GALLERY_SIZES, _SET_SIZES, _MOST_WORKS = (2, 6, 20, 60), (1, 2, 5, 10, 30), (2, 10, 100, 100)
-_GALLERIES, _SETS_A_GALLERY = 160, 6
+_GALLERIES = 160
 
 
 def embed_works(preset: Preset, folder: Path) -> dict[str, Floats]:
@@ -55,10 +50,7 @@ def fit_attribution(preset: Preset, works: Works, seed: int, galleries: int = _G
     held_out = sorted(artist for artist in works if len(works[artist]) >= _HELD_OUT_FROM)[::2]
     space = _fit_space(preset.embedder_name, [works[artist] for artist in works if artist not in held_out], seed)
     artists = [_styles(space, works[artist]) for artist in held_out]
-    trials = list(_trials(artists, preset.attribution, galleries, np.random.default_rng(seed)))
-    weights = _fit_weights(trials)
-    strangers = [probabilities(each.log_odds(weights)).sum() for each, artist in trials if artist is None]
-    threshold = round(float(np.quantile(strangers, 1 - FALSE_ATTRIBUTIONS)), 3)
+    weights, threshold = fit_weights(artists, preset.attribution, seed=seed, galleries=galleries)
     return space, msgspec.structs.replace(preset.attribution, weights=weights, in_gallery_from=threshold)
 
 
@@ -105,32 +97,3 @@ def _styles(space: StyleSpace, embeddings: Floats) -> Styles:
     scores = source.score([Seen(np.empty(0, np.uint8), embedding, embedding[:0]) for embedding in embeddings])
     styles["tags"] = atomic_tags(scores, np.zeros(len(source.concepts), np.int64), top=INDEX_TAGS)
     return styles
-
-
-def _trials(artists: Sequence[Styles], recipe: Recipe, galleries: int, rng: np.random.Generator) -> Iterator[Trial]:
-    """Draw galleries and sets of many sizes. Half of the sets are by an artist in the gallery."""
-    for _ in range(galleries):
-        size = min(rng.choice(_GALLERY_SIZES), len(artists) // 2)
-        drawn = [rng.permutation(artists[number]) for number in rng.permutation(len(artists))]
-        kept = [min(max(_SET_SIZES), len(works) * 5 // 8) for works in drawn]
-        enrolled = [works[start:][: rng.choice(_MOST_WORKS)] for works, start in zip(drawn[:size], kept, strict=False)]
-        ranker = Ranker([artist_profile(works, recipe) for works in enrolled], recipe.rule)
-        for number in (*rng.integers(size, size=_SETS_A_GALLERY), *rng.integers(size, len(drawn), _SETS_A_GALLERY)):
-            images = set_profile(drawn[number][: min(kept[number], rng.choice(_SET_SIZES))], recipe)
-            yield ranker.compare(images), int(number) if number < size else None
-
-
-def _fit_weights(trials: Sequence[Trial]) -> Weights:
-    def weights(values: Sequence[float]) -> Weights:
-        return Weights(**dict(zip(Weights.__struct_fields__, values, strict=True)))
-
-    def loss(values: Sequence[float]) -> float:
-        tried, total = weights(values), 0.0
-        for comparison, artist in trials:
-            log_odds = comparison.log_odds(tried)
-            total += np.logaddexp.reduce(log_odds, initial=0) - (0 if artist is None else log_odds[artist])
-        return total / len(trials)
-
-    bounds = [(0, 100), (0, 100), (-100, 0), (0.1, 100), (-100, 100)]
-    fitted = scipy.optimize.minimize(loss, [18, 0, -15, 10, 0], bounds=bounds, tol=1e-5)
-    return weights(fitted.x.round(2).tolist())

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+import msgspec
 import numpy as np
 
 from artunmasked.attribution.profiles import Profile, set_profile
@@ -10,6 +11,7 @@ from artunmasked.attribution.recipe import Recipe
 from artunmasked.attribution.roster import Artist, Roster, Snapshot
 from artunmasked.attribution.styles import BOX_STEPS, StyleEncoder
 from artunmasked.bundle import Bundle, short_hash
+from artunmasked.calibration.stored import Calibration
 from artunmasked.gallery import Gallery
 from artunmasked.runtime.network import Networks
 from artunmasked_client import Attribution, Example, RankedArtist, Tag, Versions
@@ -18,11 +20,23 @@ from artunmasked_sparse_ops import NONE, Ranking
 
 
 class Attributor:
-    """Attributes sets to one gallery's artists. `recipe` replaces the bundle's, but not its source of concepts."""
+    """Attributes sets to one gallery's artists. `recipe` replaces the bundle's, but not its source of concepts.
 
-    def __init__(self, bundle: Bundle, networks: Networks, gallery: Gallery, recipe: Recipe | None = None) -> None:
+    With `published`, it is the paper's.
+    """
+
+    def __init__(
+        self,
+        bundle: Bundle,
+        networks: Networks,
+        gallery: Gallery,
+        recipe: Recipe | None = None,
+        *,
+        published: bool = False,
+    ) -> None:
         self.encoder = StyleEncoder.of(bundle, networks)
-        self._recipe = recipe or Recipe.of(bundle)
+        self._recipe = Recipe.of(bundle).as_published() if published else recipe or _recipe_for(bundle, gallery)
+        self._published = published
         self._gallery = gallery
         self._bundle_version = bundle.manifest.version
         self._roster = Roster(gallery, self.encoder, self._recipe)
@@ -33,12 +47,13 @@ class Attributor:
         styles = self.encoder.read(b"".join(sorted({style.tobytes() for style in self.encoder.read(data)})))
         snapshot = self._roster.current()
         artists: list[RankedArtist] = []
-        probability = 0.0
+        probability, threshold = 0.0, self._recipe.in_gallery_from
         if len(styles) and snapshot.artists:
             artists, probability = self._rank(set_profile(styles, self._recipe), snapshot)
         return Attribution(
             artists=artists,
-            in_gallery=probability >= self._recipe.in_gallery_from,
+            in_gallery=bool(artists) and threshold is not None and probability >= threshold,
+            calibrated=threshold is not None,
             probability=probability,
             images=len(styles),
             versions=Versions(
@@ -51,6 +66,8 @@ class Attributor:
         comparison = ranker.compare(images)
         log_odds = comparison.log_odds(self._recipe.weights)
         scores, best = probabilities(log_odds), np.argsort(-log_odds, kind="stable")[:SHORTLIST]
+        if self._published and not len(best := best[comparison.closeness[best] > 0]):
+            return [], 0.0  # the paper discards an artist who shares too few tags
         tags, attributes = ranker.shared_tags(images, best), ranker.shared_attributes(images, best)
         artists = [snapshot.artists[number] for number in best]
         # The places of each artist's shared concepts among all of theirs.
@@ -94,3 +111,12 @@ class Attributor:
         left, top, right, bottom = (round(step / BOX_STEPS, 4) for step in artist.example_boxes[place].tolist())
         concept = self.encoder.sources["tags"].concepts[artist.concepts[place]]
         return Example(concept=str(concept), work=ids[artist.example_keys[place]], box=(left, top, right, bottom))
+
+
+def _recipe_for(bundle: Bundle, gallery: Gallery) -> Recipe:
+    """Return the bundle's recipe, with the weights that were fitted on this gallery if it ships none."""
+    recipe, manifest = Recipe.of(bundle), bundle.manifest
+    fitted = Calibration.of(gallery, manifest.fingerprint) if manifest.calibrates_itself else None
+    if fitted is None or fitted.weights is None:
+        return recipe
+    return msgspec.structs.replace(recipe, weights=fitted.weights, in_gallery_from=fitted.in_gallery_from)

@@ -5,7 +5,7 @@ from typing import Literal
 import msgspec
 
 from artunmasked.bundle import Bundle
-from artunmasked_sparse_ops import Rule
+from artunmasked_sparse_ops import PAPER_RULE, Rule
 
 RECIPE = "attribution.json"
 
@@ -30,9 +30,17 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True):
     longest: int  # 3 for the paper's pairs and triples
     relaxed: bool  # whether a composition needs fewer than the paper's three works where there are few
     weights: Weights
-    in_gallery_from: float  # the probability from which a set is said to be by someone in the gallery
+    # The probability from which a set is said to be by someone in the gallery. None if the weights were not fitted.
+    in_gallery_from: float | None
 
     @classmethod
     def of(cls, bundle: Bundle) -> "Recipe":
         """Read a bundle's recipe."""
         return msgspec.json.decode(bundle.read(RECIPE), type=cls)
+
+    def as_published(self) -> "Recipe":
+        """Return the paper's recipe for the same concepts: TagMatch alone, which ranks and names nobody."""
+        weights = Weights(cosine=0, tags=10, size=0, half_size=1, offset=0)
+        return Recipe(
+            concepts=self.concepts, rule=PAPER_RULE, longest=3, relaxed=False, weights=weights, in_gallery_from=None
+        )

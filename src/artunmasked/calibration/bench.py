@@ -24,17 +24,17 @@ Answer = TypeVar("Answer")
 Progress = Callable[[str, int], AbstractContextManager[Callable[[int], None]]]
 
 
-def _quietly(doing: str, total: int) -> AbstractContextManager[Callable[[int], None]]:
+def quietly(doing: str, total: int) -> AbstractContextManager[Callable[[int], None]]:
     return nullcontext(lambda _: None)
 
 
 @dataclass(frozen=True)
 class Bench:
-    """A bundle with its networks. Matching needs only the embedder."""
+    """A bundle with its networks. Matching needs only the embedder, and CLIP if there is one."""
 
     bundle: Bundle
     networks: Networks
-    progress: Progress = _quietly
+    progress: Progress = quietly
 
     def each(self, doing: str, task: Callable[[Item], Answer], items: Sequence[Item]) -> list[Answer]:
         """Do a task for each item, on all cores."""

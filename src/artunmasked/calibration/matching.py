@@ -13,6 +13,7 @@ from artunmasked.arrays import Floats
 from artunmasked.calibration.bench import Bench
 from artunmasked.calibration.counting import check_rate
 from artunmasked.calibration.errors import CalibrationError
+from artunmasked.calibration.gate import fit_gate
 from artunmasked.calibration.imitation import COPY, Imitations, fit_imitations
 from artunmasked.calibration.scale import COPY_EDIT, fit_scale
 from artunmasked.case import Case
@@ -22,7 +23,6 @@ from artunmasked.gallery import Candidate, Gallery, Work
 from artunmasked.matching.encoder import View, WorkEncoder
 from artunmasked.matching.matcher import Matcher
 from artunmasked.policy import MatchingPolicy
-from artunmasked.runtime.network import EMBEDDER
 from artunmasked_client import Result, Upload
 from artunmasked_client.results import Relation
 
@@ -90,12 +90,14 @@ def calibrate_matching(
         raise CalibrationError(
             f"the gallery {gallery.database.name} has too few works to calibrate on: index more of them"
         )
-    trials = _Trials(bench, gallery, WorkEncoder(bench.bundle, bench.networks[EMBEDDER]))
+    trials = _Trials(bench, gallery, WorkEncoder.of(bench.bundle, bench.networks))
     seen = trials.works(works[:_WORKS_FOR_SCALE])
     edits = trials.edits(list(seen.values())[:_WORKS_TO_EDIT], seed)
     views = {name: trials.view(case) for name, case in seen.items()}
     pairs = {edit: [(trials.view(case), views[case.source]) for case in cases] for edit, cases in edits.items()}
     scaled = fit_scale(list(views.values()), pairs, start)
+    if trials.encoder.clip is not None:
+        scaled = fit_gate(bench, trials.encoder.clip, list(views.values()), pairs, scaled)
 
     lenient = msgspec.structs.replace(scaled, imitation_from=0.0, tenfold_rise=0.0)
     negatives: Negatives = "traffic" if all_flags else "unrelated"

@@ -12,7 +12,7 @@ from artunmasked.cli.attribution_table import show_attribution
 from artunmasked.cli.backend import Backend
 from artunmasked.cli.errors import SOME_FAILED, UsageError
 from artunmasked.cli.inputs import Inputs
-from artunmasked.cli.options import BundleOption, DeviceOption, PathsArgument
+from artunmasked.cli.options import BundleOption, DeviceOption, PathsArgument, PolicyOption
 from artunmasked.cli.walk import require_new_folder
 from artunmasked_client import Upload
 from artunmasked_client.portfolio import check_count
@@ -31,6 +31,7 @@ def attribute(
         Path | None, typer.Option(metavar="DIR", help="A new or empty folder for a crop that shows each concept.")
     ] = None,
     bundle: BundleOption = None,
+    policy: PolicyOption = None,
     device: DeviceOption = "cpu",
 ) -> None:
     """Say whose style a set of images is in, and why. All the files count as one portfolio."""
@@ -40,8 +41,8 @@ def attribute(
         if gallery is None:
             raise UsageError("--crops needs --gallery: a server does not give out its works")
         require_new_folder(crops, "--crops")
-    backend = Backend(gallery=gallery, server=server, bundle=bundle, device=device)
-    inputs = Inputs(paths, None, ours=[gallery, bundle])
+    backend = Backend(gallery=gallery, server=server, bundle=bundle, policy=policy, device=device)
+    inputs = Inputs(paths, None, ours=[gallery, bundle, policy])
     total = inputs.survey()
     check_count(total)
     with backend.open() as screener:

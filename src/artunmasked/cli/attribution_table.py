@@ -11,6 +11,9 @@ _INDENT = " " * 29
 def conclusion(attribution: Attribution) -> str:
     """Say in one sentence whose style it is."""
     images = counted(attribution.images, "image")
+    if attribution.artists and not attribution.calibrated:
+        nearest = attribution.artists[0].artist
+        return f"The style of {images} is nearest that of {nearest}. Whether it is theirs, or nobody's, is not judged."
     if not attribution.in_gallery:
         return f"The style of {images} is not clearly that of anyone in the gallery."
     best = attribution.artists[0]

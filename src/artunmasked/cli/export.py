@@ -1,7 +1,7 @@
 """`artunmasked export`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -12,12 +12,31 @@ from artunmasked.devices import check_device
 
 def export(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder to write.")],
+    preset: Annotated[
+        Literal["compact", "paper"], typer.Option(help="Our own models, or the paper's: DINOv3, CLIP and SPAI.")
+    ] = "compact",
     embedder: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="A download of facebook/dinov2-small, to use in place of the hub."),
+        str | None,
+        typer.Option(
+            metavar="MODEL",
+            help="compact: a folder with facebook/dinov2-small, in place of the hub. paper: a folder or a hub name.",
+        ),
     ] = None,
     backbone: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="A download of timm's ViT-Tiny, to use in place of the hub.")
+        Path | None, typer.Option(metavar="DIR", help="compact: a folder with timm's ViT-Tiny, in place of the hub.")
+    ] = None,
+    spai: Annotated[Path | None, typer.Option(metavar="FILE", help="paper: the SPAI authors' checkpoint.")] = None,
+    clip: Annotated[
+        str | None,
+        typer.Option(
+            metavar="MODEL", help="paper: ViT-B-16 (the default), ViT-L-14, ViT-H-14, a folder or a hub name."
+        ),
+    ] = None,
+    vocabulary: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="paper: a TOML file of concepts, in place of ours.")
+    ] = None,
+    tiles: Annotated[
+        int | None, typer.Option(metavar="N", min=1, max=25, help="paper: the most tiles that SPAI reads (5).")
     ] = None,
     backend: Annotated[
         Literal["onnxruntime", "tensorrt"] | None,
@@ -27,8 +46,10 @@ def export(
     device: DeviceOption = "cpu",
 ) -> None:
     """Build a bundle of models, to use with --bundle where there is no torch or no network."""
+    for_paper: dict[str, Any] = {"spai": spai, "clip": clip, "vocabulary": vocabulary, "tiles": tiles}
+    for_paper = {name: value for name, value in for_paper.items() if value is not None}
     if backend is not None:
-        if embedder is not None or backbone is not None:
+        if embedder or backbone or for_paper or preset != "compact":
             raise UsageError("--backend converts a finished bundle: export that first, and name it with --bundle")
         check_device(device)  # now, since the bundle may take minutes to build
 
@@ -40,7 +61,24 @@ def export(
         return
     if device != "cpu":
         raise UsageError("a bundle serves every device: --device goes with --backend")
+    if preset == "paper":
+        if backbone is not None:
+            raise UsageError("--backbone is the `compact` preset's: the checkpoint in --spai holds its own")
+        if spai is None:
+            raise UsageError(
+                "--preset paper needs --spai FILE: the checkpoint that github.com/mever-team/spai links to"
+            )
+
+        from artunmasked_export.paper import PaperPreset, build_paper_bundle
+
+        models = PaperPreset(**for_paper | ({"embedder": embedder} if embedder else {}))
+        typer.echo(build_paper_bundle(folder, models).folder)
+        return
+    if for_paper:
+        raise UsageError(f"--{next(iter(for_paper))} goes with --preset paper")
 
     from artunmasked_export.build import build_bundle
 
-    typer.echo(build_bundle(folder, embedder_folder=embedder, backbone_folder=backbone).folder)
+    typer.echo(
+        build_bundle(folder, embedder_folder=Path(embedder) if embedder else None, backbone_folder=backbone).folder
+    )

@@ -7,16 +7,18 @@ import typer
 
 from artunmasked.cli import terminal
 from artunmasked.cli.errors import SOME_FAILED
+from artunmasked.cli.gallery_calibration import keep_calibrated
 from artunmasked.cli.options import BundleOption, DeviceOption, GalleryArgument, JsonOption
 from artunmasked.devices import Device
 
 if TYPE_CHECKING:
-    from artunmasked.gallery import Encoder, Gallery
+    from artunmasked.gallery import Gallery
+    from artunmasked.matching.encoder import WorkEncoder
 
 app = typer.Typer(no_args_is_help=True, help="Look after a gallery.")
 
 
-def encoder_of(bundle: Path | None, device: Device) -> "Encoder":
+def encoder_of(bundle: Path | None, device: Device) -> "WorkEncoder":
     """Load the encoder of the bundle that was asked for, or of the default one."""
     from artunmasked import load_encoder
 
@@ -82,3 +84,11 @@ def rebuild(gallery: GalleryArgument, bundle: BundleOption = None, device: Devic
         with terminal.progress("Rebuilding", opened.count()) as advance:
             describe_again(opened, encoder, advance=advance)
         terminal.note(f"Rebuilt {terminal.counted(opened.count(), 'work')} for the encoder {encoder.fingerprint}.")
+    keep_calibrated(gallery, encoder)
+
+
+@app.command()
+def calibrate(gallery: GalleryArgument, bundle: BundleOption = None, device: DeviceOption = "cpu") -> None:
+    """Fit the `paper` preset's thresholds on the gallery as it is now. Indexing does so each time it has doubled."""
+    _open(gallery).close()  # now, since the models take a while to load
+    keep_calibrated(gallery, encoder_of(bundle, device), now=True)

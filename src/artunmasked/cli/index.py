@@ -8,6 +8,7 @@ import typer
 from artunmasked.cli import terminal
 from artunmasked.cli.errors import SOME_FAILED
 from artunmasked.cli.gallery import encoder_of
+from artunmasked.cli.gallery_calibration import keep_calibrated
 from artunmasked.cli.options import BundleOption, DeviceOption, GalleryArgument, PathsArgument
 from artunmasked.cli.works import ArtistOption, Works, WorksManifestOption
 from artunmasked.devices import check_device
@@ -42,5 +43,6 @@ def index(
                 advance(1)
         works.inputs.summarise(statuses)
         terminal.note(f"The gallery holds {terminal.counted(opened.count(), 'work')}.")
+    keep_calibrated(gallery, encoder)
     if statuses["failed"]:
         raise typer.Exit(SOME_FAILED)

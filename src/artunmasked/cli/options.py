@@ -18,7 +18,7 @@ BundleOption = Annotated[
 ]
 PolicyOption = Annotated[
     Path | None,
-    typer.Option("--policy", metavar="FILE", help="Thresholds from `calibrate`, in place of the bundle's own."),
+    typer.Option("--policy", metavar="FILE", help="Thresholds from `calibrate`, or `published` for the paper's rules."),
 ]
 DeviceOption = Annotated[
     Device, typer.Option("--device", help="Where to compute. If cuda cannot be used, that is an error.")

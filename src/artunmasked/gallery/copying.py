@@ -33,6 +33,7 @@ def copy(gallery: Gallery, to: Location, *, advance: Callable[[int], None] = lam
                 ours = connection.execute(schema.state.select()).one()
                 _check_follows(target, ours, state, reached)
                 connection.execute(works.delete().where(works.c.key.in_([change["key"] for change in log])))
+                connection.execute(schema.calibrations.delete())
                 for table, values in [*rows.items(), (changes, log)]:
                     if values:
                         connection.execute(table.insert(), values)
@@ -45,7 +46,7 @@ def copy(gallery: Gallery, to: Location, *, advance: Callable[[int], None] = lam
 
 
 def _read(source: Database, after: int) -> tuple[State, list[dict[str, Any]], dict[sa.Table, list[dict[str, Any]]]]:
-    """Return the next changes, and all that the works which they touch have now."""
+    """Return the next changes, all that the works which they touch have now, and the calibrations."""
     with source.reading() as connection:
 
         def rows(query: sa.Select[Any]) -> list[dict[str, Any]]:
@@ -56,7 +57,8 @@ def _read(source: Database, after: int) -> tuple[State, list[dict[str, Any]], di
         )
         keys = [change["key"] for change in log]
         tables = (works, schema.renditions, *schema.DESCRIPTORS, schema.clearances)
-        return source.state(connection), log, {one: rows(one.select().where(one.c.key.in_(keys))) for one in tables}
+        theirs = {one: rows(one.select().where(one.c.key.in_(keys))) for one in tables}
+        return source.state(connection), log, theirs | {schema.calibrations: rows(schema.calibrations.select())}
 
 
 def _check_follows(target: Database, ours: sa.Row[Any], source: State, reached: int) -> None:

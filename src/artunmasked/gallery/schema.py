@@ -54,6 +54,13 @@ changes = sa.Table(
     sa.Column("key", sa.BigInteger, nullable=False),
 )
 
+calibrations = sa.Table(
+    "calibrations",
+    tables,
+    sa.Column("fingerprint", sa.Text, primary_key=True),  # of an encoder whose bundle ships no thresholds
+    sa.Column("data", sa.JSON, nullable=False),
+)
+
 
 def _of_a_work() -> sa.Column[int]:
     work = sa.ForeignKey(works.c.key, ondelete="CASCADE", onupdate="CASCADE")

@@ -44,7 +44,8 @@ class WorkEncoder:
         self.fingerprint = bundle.manifest.fingerprint
         self.projections = Projections.from_bytes(bundle.read(PROJECTIONS))
         self._side = bundle.manifest.geometry.square
-        self._bundle, self._embedder = bundle, embedder
+        self.bundle = bundle
+        self.networks: Networks = {EMBEDDER: embedder} | ({CLIP: clip} if clip else {})
         self._token_bytes = len(self.projections.patch_means) * self.projections.patch_axes.shape[1]
         self.clip = ClipEncoder(bundle.manifest.clip, clip) if bundle.manifest.clip and clip else None
 
@@ -92,11 +93,13 @@ class WorkEncoder:
 
     def embed(self, images: Sequence[Pixels]) -> Tensors:
         """Return the embedder's own outputs."""
-        return self._embedder({"pixels": np.stack([views.resize(image, self._side, self._side) for image in images])})
+        return self.networks[EMBEDDER](
+            {"pixels": np.stack([views.resize(image, self._side, self._side) for image in images])}
+        )
 
     @cached_property
     def _styles(self) -> StyleEncoder:
-        return StyleEncoder.of(self._bundle, {CLIP: self.clip.network} if self.clip else {})
+        return StyleEncoder.of(self.bundle, self.networks)
 
 
 def _sketch(tokens: Floats, clip: Floats) -> bytes:

@@ -38,7 +38,8 @@ class AttributeModel(Model):
         gallery = Gallery.open(
             self.settings.gallery, fingerprint=self.bundle.manifest.fingerprint, device=self.settings.device
         )
-        return Attributor(self.bundle, remote_networks(self.bundle, self.parameters), gallery)
+        networks = remote_networks(self.bundle, self.parameters)
+        return Attributor(self.bundle, networks, gallery, published=self.settings.policy.published is not None)
 
     def _answer(self, request: Tensors) -> Tensors:
         from artunmasked.serving.parcel import unpack
