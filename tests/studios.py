@@ -2,6 +2,7 @@
 
 import io
 import zlib
+from functools import cache
 
 import cv2
 import numpy as np
@@ -14,6 +15,8 @@ SIDE = 192
 WORKS = {"dots": 5, "hatching": 5, "blocks": 5, "rings": 2}  # in the gallery
 STRANGER = "clouds"
 PORTFOLIO = 4
+
+_encoder = cache(load_encoder)
 
 
 def picture(artist, number):
@@ -44,7 +47,7 @@ def picture(artist, number):
 def enrol(path, bundle, works, **options):
     with Gallery.open(path, create=True) as gallery:
         assert not [
-            outcome for outcome in index_works(gallery, load_encoder(bundle), works, **options) if outcome.error
+            outcome for outcome in index_works(gallery, _encoder(bundle.folder), works, **options) if outcome.error
         ]
 
 

@@ -58,8 +58,8 @@ COMPACT = Preset(
         rule=Rule(weight=0.5),
         longest=2,  # triples rank no better, and make signatures six times as large
         relaxed=True,
-        weights=Weights(cosine=0, tags=0, size=0, half_size=1, offset=0),
-        in_gallery_from=0.5,
+        weights=Weights(cosine=15.5, gap=-7.49, tags=0.19, size=-25.57, half_size=35.98, offset=0.33),
+        in_gallery_from=0.703,
     ),
     detector=SpaiShape(
         backbone=ViTShape(image=224, patch=16, width=192, depth=6, heads=3),

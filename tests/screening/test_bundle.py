@@ -36,4 +36,4 @@ def test_a_cache_that_cannot_be_written_names_the_setting(tmp_path, monkeypatch)
 
 def test_the_default_encoder_is_the_one_that_galleries_were_indexed_with(bundle):
     """Another fingerprint makes every user run `gallery rebuild`, which the changelog then has to say."""
-    assert bundle.manifest.fingerprint == "3f121d828565"
+    assert bundle.manifest.fingerprint == "98725a6afea3"

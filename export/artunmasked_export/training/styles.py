@@ -31,7 +31,7 @@ _CONCEPTS = 512
 _SHRINKAGE = 1.5
 _FEW_WORKS = 5  # an artist's mean counts half with this many
 _HELD_OUT_FROM = 16  # works; every second artist who has as many is kept for the weights
-_GALLERIES = 160
+_GALLERIES = 240
 
 
 def embed_works(preset: Preset, folder: Path) -> dict[str, Floats]:

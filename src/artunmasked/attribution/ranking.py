@@ -16,6 +16,10 @@ SHORTLIST = 10
 # What all of a gallery's artists share, such as a medium, tells none of them apart, so their mean is taken out. The
 # space's own origin counts as this many more artists: otherwise two artists would always be opposites.
 _PRIOR_ARTISTS = 10
+# A painter's unit vectors typically have this variance. It counts as two more works, so that one image has a scatter.
+_USUAL_SCATTER, _PRIOR_WORKS = 0.85, 2
+_DRIFT = 0.15  # of the scatter: however many the works, two periods or subjects of one artist stay this far apart
+_LEAST_GAP = 0.05
 
 
 @dataclass(frozen=True)
@@ -25,12 +29,14 @@ class Comparison:
     images: int
     works: Integers
     cosines: Doubles
+    gaps: Doubles  # the log of the means' squared distance, over what it would be for one artist
     closeness: Doubles  # by TagMatch: 1 at best, and 0 at worst or for an artist who is on neither shortlist
 
     def log_odds(self, weights: Weights) -> Doubles:
         """Return each artist's odds against nobody's, if half of all sets are by someone in the gallery."""
         size = np.sqrt(self.images / (self.images + weights.half_size) * self.works / (self.works + weights.half_size))
-        ratios = weights.cosine * self.cosines + weights.tags * self.closeness + weights.size * size + weights.offset
+        evidence = weights.cosine * self.cosines + weights.gap * self.gaps + weights.tags * self.closeness
+        ratios = evidence + weights.size * size + weights.offset
         return np.asarray(ratios - np.log(len(ratios)))
 
 
@@ -45,9 +51,10 @@ class Ranker:
     def __init__(self, artists: Sequence[Profile], rule: Rule, device: Device = "cpu") -> None:
         self._rule = rule
         self._works = np.array([artist.images for artist in artists])
-        means = np.stack([artist.mean for artist in artists])
-        self._centre = means.sum(axis=0) / (len(artists) + _PRIOR_ARTISTS)
-        self._directions = unit(means - self._centre)
+        self._means = np.stack([artist.mean for artist in artists])
+        self._squares = np.square(self._means).sum(axis=1)
+        self._centre = self._means.sum(axis=0) / (len(artists) + _PRIOR_ARTISTS)
+        self._directions = unit(self._means - self._centre)
         self._tags = assemble([artist.tags for artist in artists]).to(lambda array: to_device(array, device))
         self._attributes = assemble([artist.attributes for artist in artists]).to(
             lambda array: to_device(array, device)
@@ -61,13 +68,22 @@ class Ranker:
         scores = self.shared_tags(images, favoured).scores[0]
         closeness = np.zeros(len(cosines))
         closeness[favoured] = np.maximum(0, 1 - scores / self._rule.worst(len(cosines)))
-        return Comparison(images.images, self._works, cosines.astype(np.float64), closeness)
+        return Comparison(images.images, self._works, cosines.astype(np.float64), self._gaps(images), closeness)
 
     def shared_tags(self, images: Profile, artists: Integers) -> Ranking:
         return _on_host(explain_artists(self._tags, [images.tags], self._rule, artists[None]))
 
     def shared_attributes(self, images: Profile, artists: Integers) -> Ranking:
         return _on_host(explain_artists(self._attributes, [images.attributes], Rule(), artists[None]))
+
+    def _gaps(self, images: Profile) -> Doubles:
+        count, square = images.images, images.mean @ images.mean
+        # The vectors have unit length, so their variance is what their mean's square falls short of 1.
+        spread = count * (1 - square) + self._works * (1 - self._squares) + _PRIOR_WORKS * _USUAL_SCATTER
+        scatter = spread / (count - 1 + self._works - 1 + _PRIOR_WORKS)
+        distances = square + self._squares - 2 * (self._means @ images.mean)
+        gaps = distances / (scatter * (1 / count + 1 / self._works + _DRIFT))
+        return np.asarray(np.log(np.maximum(gaps, _LEAST_GAP)), np.float64)
 
 
 def _on_host(ranking: Ranking) -> Ranking:

@@ -13,9 +13,10 @@ SourceName = Literal["learned", "written"]
 
 
 class Weights(msgspec.Struct, frozen=True, kw_only=True):
-    """The log-likelihood ratio that a set is by an artist: `cosine`, `tags` and `size` weigh three terms."""
+    """The log-likelihood ratio that a set is by an artist: `cosine`, `gap`, `tags` and `size` weigh four terms."""
 
     cosine: float  # of the set's mean style and the artist's
+    gap: float = 0  # how far apart the two means are, for how widely the images and the works scatter
     tags: float  # how far TagMatch's score is below the worst, from 0 to 1
     size: float  # means of many works are less noisy, so the same cosine says less
     half_size: float  # the number of works whose mean is half noise
