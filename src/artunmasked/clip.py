@@ -10,20 +10,27 @@ from artunmasked.arrays import Floats, Pixels
 from artunmasked.bundle import ClipView
 from artunmasked.runtime.network import CLIP_OUTPUT, Network
 
+_LONGEST = 9  # times the shorter side
+
 
 def cut(image: Pixels, view: ClipView) -> Pixels:
     """Return the square that the model was trained to read: the middle of the image, or all of it squashed."""
-    height, width = image.shape[:2]
+    # Enlarged whole, a hairline strip would take hundreds of megabytes, nearly all to be cropped away.
+    kept = (
+        image
+        if view.squash
+        else _middle(image, *(min(side, _LONGEST * min(image.shape[:2])) for side in image.shape[:2]))
+    )
+    height, width = (
+        view.side if view.squash else int(view.side * side / min(kept.shape[:2])) for side in kept.shape[:2]
+    )
+    resized = Image.fromarray(kept).resize((width, height), Image.Resampling[view.interpolation.upper()])
+    return _middle(np.asarray(resized), view.side, view.side)
 
-    def middle(length: int) -> tuple[float, float]:
-        # In whole pixels of the resized image, as open_clip crops, but without resizing what the crop would discard.
-        resized = view.side if view.squash else int(view.side * length / min(height, width))
-        start = round((resized - view.side) / 2)
-        return start * length / resized, (start + view.side) * length / resized
 
-    (top, bottom), (left, right) = middle(height), middle(width)
-    method = Image.Resampling[view.interpolation.upper()]
-    return np.asarray(Image.fromarray(image).resize((view.side, view.side), method, (left, top, right, bottom)))
+def _middle(image: Pixels, height: int, width: int) -> Pixels:
+    top, left = round((image.shape[0] - height) / 2), round((image.shape[1] - width) / 2)
+    return image[top : top + height, left : left + width]
 
 
 @dataclass(frozen=True)

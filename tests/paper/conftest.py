@@ -56,5 +56,7 @@ def paper(home):
 @pytest.fixture(scope="package")
 def gallery(home, paper):
     """Tests must not change it."""
-    command("index", home / "gallery", home / "works", "--bundle", paper.folder)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("artunmasked.calibration.matching._WORKS_TO_EDIT", 12)
+        command("index", home / "gallery", home / "works", "--bundle", paper.folder)
     return home / "gallery"

@@ -70,7 +70,7 @@ def test_clip_equals_transformers(tmp_path, quick_gelu):
         ours.embed_texts(["long " * 30])
 
 
-@pytest.mark.parametrize("size", [(333, 250), (201, 467), (30, 90)])
+@pytest.mark.parametrize("size", [(333, 250), (201, 467), (30, 90), (1000, 4)])
 def test_clip_reads_the_middle_of_an_image_or_all_of_it(size):
     image = Image.fromarray(paint(1)).resize(size)
     width, height = (int(224 * side / min(size)) for side in size)
@@ -78,7 +78,7 @@ def test_clip_reads_the_middle_of_an_image_or_all_of_it(size):
     middle = image.resize((width, height), Image.BICUBIC).crop((left, top, left + 224, top + 224))
     for squash, expected in ((False, middle), (True, image.resize((224, 224), Image.BICUBIC))):
         ours = cut(np.asarray(image), ClipView(side=224, squash=squash, interpolation="bicubic", length=1))
-        assert np.abs(ours.astype(int) - expected).mean() < 0.05  # in levels: Pillow rounds between its two passes
+        np.testing.assert_array_equal(ours, expected)
 
 
 def test_the_masked_split_equals_an_fft_under_the_off_centre_disc():

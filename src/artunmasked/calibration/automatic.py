@@ -36,7 +36,7 @@ def calibrate_gallery(gallery: Gallery, encoder: WorkEncoder, progress: Progress
     matching, rate_shown = bundle.manifest.policy.matching, False
     if works > 1:
         bench = Bench(bundle, encoder.networks, progress)
-        matching, fit = calibrate_matching(bench, gallery, matching, FALSE_MATCH_RATE, sample=_SAMPLE)
+        matching, fit = calibrate_matching(bench, gallery, matching, FALSE_MATCH_RATE, sample=_SAMPLE, recall=False)
         rate_shown = fit.imitations.basis != "too_little_data"
     weights = in_gallery_from = None
     if len(artists := _artists(gallery, StyleEncoder.of(bundle, encoder.networks), revision)) >= FEWEST_ARTISTS:

@@ -75,11 +75,12 @@ def calibrate_matching(
     all_flags: bool = False,
     sample: int = SAMPLE,
     seed: int = 0,
+    recall: bool = True,
 ) -> tuple[MatchingPolicy, MatchingFit]:
     """Return thresholds at which at most `rate` of unrelated uploads match, or raise `CalibrationError`.
 
     `uploads` stand for those, or else a `sample` of the gallery's own works do. With `all_flags` the uploads are
-    real traffic, and its true matches count towards the rate too.
+    real traffic, and its true matches count towards the rate too. `recall` measures the price, in edits found.
     """
     check_rate(rate)
     if all_flags and uploads is None:
@@ -125,7 +126,7 @@ def calibrate_matching(
         works_for_scale=len(views),
         imitations=imitations,
         set_aside=[pair for pair in found if _score(pair) > limit],
-        recall={edit: trials.recall(edit, cases, start, policy) for edit, cases in edits.items() if cases},
+        recall={edit: trials.recall(edit, cases, start, policy) for edit, cases in edits.items() if cases and recall},
         failures=failures,
     )
 

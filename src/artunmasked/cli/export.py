@@ -71,7 +71,7 @@ def export(
 
         from artunmasked_export.paper import PaperPreset, build_paper_bundle
 
-        models = PaperPreset(**for_paper | ({"embedder": embedder} if embedder else {}))
+        models = PaperPreset(embedder=embedder or PaperPreset.embedder, **for_paper)
         typer.echo(build_paper_bundle(folder, models).folder)
         return
     if for_paper:

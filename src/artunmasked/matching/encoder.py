@@ -103,4 +103,4 @@ class WorkEncoder:
 
 
 def _sketch(tokens: Floats, clip: Floats) -> bytes:
-    return np.rint(127 * tokens).astype(np.int8).tobytes() + clip.astype(_CLIP_TYPE).tobytes()
+    return b"".join([np.rint(127 * tokens).astype(np.int8).tobytes(), clip.astype(_CLIP_TYPE).tobytes()])
