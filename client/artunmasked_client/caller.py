@@ -11,7 +11,7 @@ from tritonclient.grpc import InferInput
 
 from artunmasked_client import protocol
 from artunmasked_client.attributions import Attribution
-from artunmasked_client.connection import Answer, Connection, bytes_input, request_for
+from artunmasked_client.connection import Answer, Connection, bytes_input, flag_input, request_for
 from artunmasked_client.errors import BusyError, DeadlineError, ImageError, ServerError, UnreachableError
 from artunmasked_client.inquiries import ANSWERS, Inquiry
 from artunmasked_client.portfolio import Portfolio, Styled, skipped
@@ -34,16 +34,20 @@ def pauses() -> Iterator[float]:
 class Caller:
     """A connection, and the rules for how long to keep trying on it."""
 
-    def __init__(self, address: str, *, timeout: float, retries: int) -> None:
+    def __init__(self, address: str, *, timeout: float, retries: int, background: bool = False) -> None:
         if timeout <= 0 or retries < 0:
             raise ValueError("timeout must be above zero, and retries zero or more")
         self.connection = Connection(address)
         self._timeout = timeout
         self._retries = retries
+        self._background = background
 
     async def screen(self, upload: Upload, timeout: float | None = None) -> Result:
         """Return an upload's result, or raise why there is none."""
-        result = await self._call(protocol.MODEL, await asyncio.to_thread(request_for, upload), Result, timeout)
+        request = await asyncio.to_thread(request_for, upload)
+        if self._background:
+            request.append(flag_input(protocol.BACKGROUND))
+        result = await self._call(protocol.MODEL, request, Result, timeout)
         return msgspec.structs.replace(result, source=upload.name)
 
     async def screen_or_report(self, upload: Upload) -> Result:
@@ -89,7 +93,8 @@ class Caller:
         self, model: str, request: list[InferInput], kind: type[Answer], timeout: float | None = None
     ) -> Answer:
         """No call changes anything, so repeats are safe."""
-        deadline = time.monotonic() + (self._timeout if timeout is None else timeout)
+        allowed = self._timeout if timeout is None else timeout
+        deadline = time.monotonic() + allowed
         retries, waits = self._retries, pauses()
         while True:
             pause = next(waits)
@@ -99,6 +104,9 @@ class Caller:
                 # A busy server is making progress, so only the deadline ends the wait for it.
                 if isinstance(error, UnreachableError):
                     retries = retries - 1 if error.retryable else -1
+                elif self._background:
+                    # Waiting for live traffic to ebb is no failure, however long it takes.
+                    deadline = time.monotonic() + pause + allowed
                 if retries < 0 or self._retries == 0 or time.monotonic() + pause >= deadline:
                     raise
                 await asyncio.sleep(pause)

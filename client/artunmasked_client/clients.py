@@ -17,6 +17,9 @@ from artunmasked_client.results import Result
 from artunmasked_client.uploads import Image, Upload, as_upload
 from artunmasked_client.window import Outcome, Pending, Window, in_order
 
+_WINDOW = 32
+_BACKGROUND_WINDOW = 8  # as many as a server lets wait, so that a backfill alone is never refused
+
 
 class _Base:
     def __init__(
@@ -25,17 +28,21 @@ class _Base:
         *,
         timeout: float = 120.0,
         retries: int = 5,
-        window: int = 32,
+        window: int | None = None,
         window_bytes: int = 64 * 2**20,
+        background: bool = False,
     ) -> None:
         """Connect to `HOST:PORT` on first use.
 
         `timeout` is the seconds allowed for one upload, its retries included. `retries` is how often to try an
         unreachable server again. `screen_many` keeps at most `window` uploads and `window_bytes` in flight.
+        A `background` client gives way to others: it is served only while few uploads wait, and waits until then.
         """
+        if window is None:
+            window = _BACKGROUND_WINDOW if background else _WINDOW
         if window < 1 or window_bytes < 1:
             raise ValueError("window and window_bytes must be at least 1")
-        self._caller = Caller(address, timeout=timeout, retries=retries)
+        self._caller = Caller(address, timeout=timeout, retries=retries, background=background)
         self._most, self._most_bytes = window, window_bytes
         self._loop = BackgroundLoop()  # idle unless the blocking client uses it
 

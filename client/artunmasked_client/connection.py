@@ -55,6 +55,10 @@ def bytes_input(name: str, *values: bytes) -> InferInput:
     return InferInput(name, [1, len(values)], "BYTES").set_data_from_numpy(np.array([values], dtype=object))
 
 
+def flag_input(name: str) -> InferInput:
+    return InferInput(name, [1, 1], "BOOL").set_data_from_numpy(np.array([[True]]))
+
+
 def request_for(upload: Upload) -> list[InferInput]:
     """Read an upload into the inputs of `screen`, or raise `ImageError`. Its name stays with the caller."""
     inputs = [bytes_input(protocol.IMAGE, upload.read())]
@@ -65,7 +69,7 @@ def request_for(upload: Upload) -> list[InferInput]:
     if upload.licensed:
         inputs.append(bytes_input(protocol.LICENSED, *map(_encoded, upload.licensed)))
     if upload.heat_maps:
-        inputs.append(InferInput(protocol.HEAT_MAPS, [1, 1], "BOOL").set_data_from_numpy(np.array([[True]])))
+        inputs.append(flag_input(protocol.HEAT_MAPS))
     return inputs
 
 

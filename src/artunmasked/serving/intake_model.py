@@ -13,7 +13,7 @@ from artunmasked.serving.backlog import Backlog
 from artunmasked.serving.heap import Heap
 from artunmasked.serving.parcel import Parcel, pack
 from artunmasked_client import BusyError, RequestError
-from artunmasked_client.protocol import HEAT_MAPS, IMAGE, LICENSED, SHORTLIST, SOURCE, UPLOADER
+from artunmasked_client.protocol import BACKGROUND, HEAT_MAPS, IMAGE, LICENSED, SHORTLIST, SOURCE, UPLOADER
 from artunmasked_client.uploads import check_artists, check_size
 
 _MAX_TEXT_BYTES = 2**16
@@ -26,6 +26,7 @@ class IntakeModel(Model):
     def load(self) -> None:
         self._geometry = self.bundle.manifest.geometry
         self._backlog = Backlog(self.settings.metrics, int(self.parameters["max_waiting"]))
+        self._background_backlog = Backlog(self.settings.metrics, int(self.parameters["max_waiting_background"]))
         self._heap = Heap()
 
     def execute(self, requests: list[Request]) -> list[Response]:
@@ -46,21 +47,26 @@ class IntakeModel(Model):
         shortlist, licensed = _texts(request, SHORTLIST), _texts(request, LICENSED)
         check_artists(shortlist, "a shortlist")
         check_artists(licensed, LICENSED)
+        if _flag(request, BACKGROUND) and self._background_backlog.is_full():
+            raise BusyError("the server has no room for background work: try again later")
         if self._backlog.is_full():
             raise BusyError("the server is overloaded: try again later, or send fewer uploads at once")
         upload = prepare(data, self._geometry)
-        heat_maps = HEAT_MAPS in request and bool(request[HEAT_MAPS].item())
         parcel = pack(
             Parcel(
                 source=source,
                 uploader=uploader,
                 upload=upload,
-                heat_maps=heat_maps,
+                heat_maps=_flag(request, HEAT_MAPS),
                 shortlist=shortlist,
                 licensed=licensed,
             )
         )
         return {"parcel": parcel[np.newaxis], "square": upload.square[np.newaxis], "tile": upload.tiles[:1]}
+
+
+def _flag(request: Tensors, name: str) -> bool:
+    return name in request and bool(request[name].item())
 
 
 def _text(request: Tensors, name: str) -> bytes | None:
