@@ -36,9 +36,15 @@ from artunmasked_client.works import Clearance, Enrolment, Page, Removal, Work
 
 if TYPE_CHECKING:
     from artunmasked_client.clients import AsyncClient, Client
+    from artunmasked_client.remote_cases import RemoteCases
     from artunmasked_client.remote_gallery import RemoteGallery
 else:
-    _LAZY = {"AsyncClient": "clients", "Client": "clients", "RemoteGallery": "remote_gallery"}
+    _LAZY = {
+        "AsyncClient": "clients",
+        "Client": "clients",
+        "RemoteCases": "remote_cases",
+        "RemoteGallery": "remote_gallery",
+    }
 
     def __getattr__(name: str) -> object:
         # Most importers want the types alone, and should not pay for loading gRPC.
@@ -76,6 +82,7 @@ __all__ = [
     "Page",
     "PatchCosines",
     "RankedArtist",
+    "RemoteCases",
     "RemoteGallery",
     "Removal",
     "RequestError",

@@ -3,15 +3,14 @@
 import os
 import time
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from json import dumps
+from typing import Any, TypeVar, cast
 from urllib.parse import quote, urlencode
 
 import msgspec
 import urllib3
 
 from artunmasked_client import errors
-from artunmasked_client.caller import pauses
-from artunmasked_client.connection import host_and_port
 from artunmasked_client.protocol import DEFAULT_PORT, HTTP_OFFSET
 from artunmasked_client.results import Failure
 
@@ -61,16 +60,25 @@ class Rest:
         self._pool = urllib3.PoolManager(maxsize=_CONNECTIONS, retries=False)
 
     def call(
-        self, method: str, path: str, kind: type[Answer], *, query: Fields = {}, form: Fields = {}, json: object = None
+        self,
+        method: str,
+        path: str,
+        kind: type[Answer],
+        *,
+        query: Fields | None = None,
+        form: Fields | None = None,
+        json: object = None,
     ) -> Answer:
         """Fields that are None are left out. A POST is not safe to repeat, so is sent again only if it did nothing."""
         url, headers, body = f"{self.url}{PREFIX}{path}", dict(self._headers), None
-        if query := _given(query):
+        if query := _given(query or {}):
             url += f"?{urlencode(query)}"
         if form:
             body, headers["Content-Type"] = urllib3.encode_multipart_formdata(_given(form))
         elif json is not None:
-            body, headers["Content-Type"] = msgspec.json.encode(json), "application/json"
+            body, headers["Content-Type"] = dumps(msgspec.to_builtins(json)).encode(), "application/json"
+        from artunmasked_client.caller import pauses  # here, since it loads gRPC
+
         deadline, retries, waits = time.monotonic() + self._timeout, self._retries, pauses()
         while True:
             try:
@@ -104,7 +112,7 @@ class Rest:
     def _read(self, response: urllib3.BaseHTTPResponse, kind: type[Answer]) -> Answer:
         try:
             if response.status < 300:
-                return msgspec.json.decode(response.data, type=kind)
+                return cast(Answer, response.data) if kind is bytes else msgspec.json.decode(response.data, type=kind)
             failure = msgspec.json.decode(response.data, type=Refusal).error
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
             raise errors.UnreachableError(
@@ -148,6 +156,8 @@ class Remote:
 def _url_of(address: str) -> str:
     if address.startswith(("http://", "https://")):
         return address.rstrip("/").removesuffix(PREFIX)
+    from artunmasked_client.connection import host_and_port
+
     host, port = host_and_port(address)
     return f"http://{host}:{port + HTTP_OFFSET}"
 

@@ -1,12 +1,14 @@
 """A gallery's works, and the answers to changing them. The HTTP API's JSON is these types, field for field."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
 
 import msgspec
 
 from artunmasked_client.results import Match
+from artunmasked_client.uploads import Image, Upload
 
 Stored = Literal["added", "replaced", "updated", "unchanged"]
 
@@ -14,6 +16,16 @@ MAX_NAME_BYTES = 1000  # of an id or an artist; PostgreSQL indexes the two toget
 MAX_METADATA_BYTES = 2**16
 MAX_METADATA_DEPTH = 32
 MAX_PAGE = 1000
+
+
+@dataclass(frozen=True)
+class NewWork:
+    """A work to add: an image's bytes or path, and metadata that JSON can hold."""
+
+    id: str
+    artist: str
+    image: Image | Upload
+    metadata: Mapping[str, Any] = field(default_factory=dict)
 
 
 class Work(msgspec.Struct, frozen=True, kw_only=True):

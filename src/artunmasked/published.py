@@ -50,7 +50,7 @@ class GatedMatcher:
         self._gallery, self._encoder, self._rules = gallery, encoder, rules
 
     def match(self, case: Case) -> list[Match]:
-        """Return that match, and the best among the works that the uploader may use, of which the paper knows nothing."""
+        """Return that match, and the best among the works that the uploader may use: the paper knows of none."""
         passed = self._through_the_gates(case)
         best = {pair[0].allowed: pair for pair in sorted(passed, key=lambda pair: pair[1].combined)}
         matches = [self._by_patches(case, work, cosines) for work, cosines in best.values()]

@@ -16,6 +16,7 @@ from artunmasked.default_bundle import find_bundle
 from artunmasked.devices import Device, check_device
 from artunmasked.gallery import Gallery
 from artunmasked.intake.prepare import prepare
+from artunmasked.locations import Location
 from artunmasked.matching.encoder import WorkEncoder
 from artunmasked.policy import Policy
 from artunmasked.policy_file import policy_in_force
@@ -55,7 +56,7 @@ class Screener(Inquirer):
 
     def __init__(
         self,
-        gallery: Path | str | None = None,
+        gallery: Location | None = None,
         bundle: Bundle | Path | str | None = None,
         *,
         policy: Policy | Path | str | None = None,
@@ -69,7 +70,7 @@ class Screener(Inquirer):
         self._captioner = captioner
         self._gallery = None
         if gallery is not None:
-            self._gallery = Gallery.open(Path(gallery), fingerprint=self.bundle.manifest.fingerprint, device=device)
+            self._gallery = Gallery.open(gallery, fingerprint=self.bundle.manifest.fingerprint, device=device)
         self.engines = choose_engines(self.bundle, engine, device)
         self._networks = load_networks(self.bundle, self.engines)
         self._decider = Decider(self.bundle, self._networks, self._gallery, self.policy)
@@ -93,6 +94,7 @@ class Screener(Inquirer):
             first_tile=tile["features"][0],
             heat_maps=request.heat_maps,
             shortlist=request.shortlist,
+            licensed=request.licensed,
         )
         return self._decider.decide([case])[0]
 

@@ -13,13 +13,14 @@ from artunmasked_client import Client, RemoteGallery
 def live(bundle, gallery_path, postgresql):
     """A server with both tokens, whose gallery is the paintings, on PostgreSQL."""
     pytest.importorskip("pytriton", reason="needs the `server` extra")
+    from artunmasked.evidence.cases.store import CaseStore
     from artunmasked.serving.server import Server
     from artunmasked.serving.tokens import Tokens
 
     url = postgresql.new_database()
     with Gallery.open(gallery_path) as gallery:
         copy(gallery, url)
-    with Server(bundle, url, tokens=Tokens(READ, WRITE)) as server:
+    with CaseStore(url) as cases, Server(bundle, url, tokens=Tokens(READ, WRITE), cases=cases) as server:
         server.gallery_url = url
         yield server
 
@@ -28,13 +29,14 @@ def live(bundle, gallery_path, postgresql):
 def another_api(live, bundle, gallery_path, tmp_path):
     """Start an HTTP API beside the server's, on a gallery of its own, and return its URL."""
     from artunmasked.api.service import http_api
+    from artunmasked.evidence.cases.store import CaseStore
     from artunmasked.serving.ports import HOST, free_port
     from artunmasked.serving.tokens import Tokens
 
     def start(**tokens):
         port, gallery = free_port(), shutil.copytree(gallery_path, tmp_path / "gallery")
         options = {"fingerprint": bundle.manifest.fingerprint, "gallery": gallery, "tokens": Tokens(**tokens)}
-        stack.enter_context(http_api(HOST, port, triton=live.address, **options))
+        stack.enter_context(http_api(HOST, port, triton=live.address, cases=CaseStore(tmp_path / "cases"), **options))
         return f"http://{HOST}:{port}"
 
     with ExitStack() as stack:

@@ -28,7 +28,12 @@ def test_derived_images_are_evaluated_and_a_second_run_replaces_the_first(
     assert [line["outcomes"].get("right_work") for line in lines] == [True, True, None, None]
     assert Path("report/attribution.png").exists()
 
-    alone = run(*command, "--json")
+    alone = run(*command, "--json", "--against", "report/results.jsonl")
+    changes = [json.loads(line) for line in Path("report/changes.jsonl").read_text().splitlines()]
+    assert [change["before"] for change in changes] == [
+        {"verdict": "copy", "work": line["label"]["work"]} for line in lines[:2]
+    ]
+    assert "2 of 4 verdicts changed" in alone.err
     assert set(json.loads(alone.out)["overall"]["rates"]) == {"accused", "human_uncertain"}
     assert "matching was not measured" in alone.err
     assert {path.name for path in Path("report").glob("*.png")} == {"verdicts.png", "accusations.png"}

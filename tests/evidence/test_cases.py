@@ -7,11 +7,11 @@ import pytest
 
 from artunmasked.evidence.cases.errors import CaseError, StoreError, TimestampError, UnknownCaseError
 from artunmasked.evidence.cases.ledger import sha256
-from artunmasked.evidence.cases.records import Decision, Findings
 from artunmasked.evidence.cases.reproduction import reproduce
 from artunmasked.evidence.cases.store import FINDINGS, CaseStore
 from artunmasked.evidence.cases.verification import verify
 from artunmasked.runtime.engines import load_networks
+from artunmasked_client.cases import Decision, Findings
 from evidence.authority import authority, make_certificates
 
 replace = msgspec.structs.replace

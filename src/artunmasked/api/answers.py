@@ -13,6 +13,7 @@ from artunmasked_client.rest import Refusal
 _STATUSES = {
     **{"bad_request": 400, "unnamed": 400, "unauthorised": 401, "forbidden": 403, "not_found": 404},
     **{"method_not_allowed": 405, "timeout": 408, "conflict": 409, "too_large": 413},
+    **{"case": 400, "unknown_case": 404},
     **{"busy": 503, "unreachable": 503, "deadline": 504},
 }
 _BAD_IMAGE = 422

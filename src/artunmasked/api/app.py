@@ -6,7 +6,7 @@ from fastapi import FastAPI, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
-from artunmasked.api import evidence, screening, works
+from artunmasked.api import cases, evidence, screening, works
 from artunmasked.api.answers import answer, answers, refuse, schemas
 from artunmasked.api.backing import Backed, Backing
 from artunmasked.api.gate import Hold
@@ -31,7 +31,7 @@ def make_app(backing: Backing) -> FastAPI:
     )
     app.state.backing, app.state.hold = backing, Hold()
     app.get(f"{PREFIX}/ready", responses=answers(bool))(ready)
-    for router in (screening.reads, evidence.reads, works.reads, works.writes):
+    for router in (screening.reads, evidence.reads, works.reads, works.writes, cases.reads, cases.writes):
         app.include_router(router, prefix=PREFIX)
     components = app.openapi()["components"]  # which FastAPI keeps
     components["schemas"] |= schemas()

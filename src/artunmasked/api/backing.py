@@ -5,6 +5,7 @@ from typing import Annotated
 
 from fastapi import Depends, Request
 
+from artunmasked.evidence.cases.store import CaseStore
 from artunmasked.gallery import Gallery
 from artunmasked.serving.tokens import Tokens
 from artunmasked_client import RequestError
@@ -19,6 +20,14 @@ class Backing:
     fingerprint: str  # of the encoder in Triton
     tokens: Tokens
     served_gallery: Gallery | None
+    served_cases: CaseStore | None
+    authority: str | None  # of timestamps: the only URL that the server calls, and no caller can name it
+
+    @property
+    def cases(self) -> CaseStore:
+        if self.served_cases is None:
+            raise RequestError("this server keeps no cases: start it with --cases")
+        return self.served_cases
 
     @property
     def gallery(self) -> Gallery:

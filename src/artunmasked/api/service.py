@@ -9,6 +9,7 @@ import uvicorn
 
 from artunmasked.api.app import make_app
 from artunmasked.api.backing import Backing
+from artunmasked.evidence.cases.store import CaseStore
 from artunmasked.gallery import Gallery
 from artunmasked.locations import Location
 from artunmasked.serving.errors import ServeError
@@ -23,14 +24,31 @@ _POLL_SECONDS = 0.01
 
 @contextmanager
 def http_api(
-    host: str, port: int, *, triton: str, fingerprint: str, gallery: Location | None, tokens: Tokens
+    host: str,
+    port: int,
+    *,
+    triton: str,
+    fingerprint: str,
+    gallery: Location | None,
+    tokens: Tokens,
+    cases: CaseStore | None = None,
+    authority: str | None = None,
 ) -> Iterator[None]:
     """Answer while the block lasts. Leaving it stops listening, and waits for the calls in flight."""
     with ExitStack() as stack:
         caller = Caller(triton, timeout=_CALL_SECONDS, retries=0)  # a refusal goes straight back to our own caller
         stack.enter_context(closing(caller.connection))
         opened = None if gallery is None else stack.enter_context(Gallery.open(gallery, fingerprint=fingerprint))
-        app = make_app(Backing(triton=caller, fingerprint=fingerprint, tokens=tokens, served_gallery=opened))
+        app = make_app(
+            Backing(
+                triton=caller,
+                fingerprint=fingerprint,
+                tokens=tokens,
+                served_gallery=opened,
+                served_cases=cases,
+                authority=authority,
+            )
+        )
         config = uvicorn.Config(
             app,
             lifespan="off",

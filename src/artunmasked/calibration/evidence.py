@@ -9,7 +9,6 @@ import msgspec
 
 from artunmasked.calibration.bench import Bench
 from artunmasked.calibration.errors import CalibrationError
-from artunmasked.evidence.cases.records import PairLabel
 from artunmasked.evidence.comparer import embedder_name
 from artunmasked.evidence.examples import Example
 from artunmasked.evidence.fitting import TIES, Quality, fit_fusion, require_enough
@@ -18,6 +17,7 @@ from artunmasked.evidence.raters import Agreement, agreement
 from artunmasked.evidence.semantic import Captioner, Observer
 from artunmasked.policy import MatchingPolicy
 from artunmasked_client import ImageError, Result, Upload
+from artunmasked_client.cases import PairLabel
 from artunmasked_client.inquiries import blaming
 
 

@@ -24,10 +24,11 @@ from artunmasked.cli import (
     terminal,
 )
 from artunmasked.cli.errors import COULD_NOT_RUN, explain
+from artunmasked.cli.gallery_place import PlaceCommand
 from artunmasked.cli.lists import ListsCommand
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-app.command()(index.index)
+app.command(cls=PlaceCommand)(index.index)
 app.command()(screen.screen)
 app.command()(attribute.attribute)
 app.command()(compare.compare)

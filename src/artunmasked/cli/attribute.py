@@ -21,7 +21,7 @@ from artunmasked_client.portfolio import check_count
 def attribute(
     paths: PathsArgument,
     gallery: Annotated[
-        Path | None, typer.Option("--gallery", metavar="GALLERY", help="Choose among this gallery's artists.")
+        str | None, typer.Option("--gallery", metavar="GALLERY", help="Choose among this gallery's artists.")
     ] = None,
     server: Annotated[
         str | None, typer.Option(metavar="HOST:PORT", help="Ask a server, with its gallery and models.")

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 class Backend:
     """The options that say where to screen. Making one only checks that they agree, so do that first."""
 
-    gallery: Path | None = None
+    gallery: str | None = None
     server: str | None = None
     bundle: Path | None = None
     policy: Path | None = None
@@ -54,7 +54,7 @@ class Backend:
         if self.gallery is not None:
             with Gallery.open(self.gallery) as opened:  # now, since the bundle may take minutes to build
                 if opened.count() == 0:
-                    terminal.note(f"The gallery {self.gallery} is empty, so nothing will match.")
+                    terminal.note(f"The gallery {opened.database.name} is empty, so nothing will match.")
 
         from artunmasked import Screener
 

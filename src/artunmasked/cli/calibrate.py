@@ -37,7 +37,7 @@ def _paths_option(text: str) -> Any:
 def calibrate(
     out: Annotated[Path, typer.Option(metavar="FILE", help="The policy file to write.")],
     gallery: Annotated[
-        Path | None, typer.Option("--gallery", metavar="GALLERY", help="Calibrate matching for this gallery.")
+        str | None, typer.Option("--gallery", metavar="GALLERY", help="Calibrate matching for this gallery.")
     ] = None,
     false_match_rate: Annotated[float | None, _rate_option("The share of unrelated uploads that may match")] = None,
     flags_a_day: Annotated[

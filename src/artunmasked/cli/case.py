@@ -19,13 +19,11 @@ from artunmasked.cli.compare import (
 )
 from artunmasked.cli.errors import SOME_FAILED, UsageError
 from artunmasked.cli.options import BundleOption, CaptionsOption, JsonOption, PolicyOption, ServerOption
-from artunmasked.evidence.cases.errors import TimestampError
-from artunmasked.evidence.cases.records import CaseRecord, Decision, Label
-from artunmasked_client import GalleryWork, Upload
+from artunmasked_client import GalleryWork, RemoteCases, Upload
+from artunmasked_client.cases import CaseRecord, Decision, Label, Recorded
 from artunmasked_client.inquiries import Inquiry
 
 if TYPE_CHECKING:
-    from artunmasked.evidence.cases.ledger import Entry
     from artunmasked.evidence.cases.store import CaseStore
 
 app = typer.Typer(no_args_is_help=True, help="Keep dossiers and decisions in an audit trail.")
@@ -36,12 +34,15 @@ StoreOption = Annotated[
         "--store",
         metavar="FILE|URL",
         envvar="ARTUNMASKED_CASES",
-        help="SQLite or PostgreSQL. By default, cases.sqlite.",
+        help="SQLite or PostgreSQL. By default the server's store, or without a server cases.sqlite.",
     ),
 ]
 AuthorityOption = Annotated[
     str | None,
     typer.Option("--timestamp", metavar="URL", envvar="ARTUNMASKED_TSA", help="An RFC 3161 authority to stamp it."),
+]
+KeeperOption = Annotated[
+    str | None, typer.Option("--server", metavar="HOST:PORT", help="Use a server's store, unless --store is given.")
 ]
 CaseArgument = Annotated[str, typer.Argument(metavar="CASE", help="The case's id.")]
 CasesArgument = Annotated[list[str] | None, typer.Argument(metavar="CASE", help="Their ids. By default, all.")]
@@ -73,14 +74,19 @@ def open_case(
     files = Inquiry.of("dossier", upload, named, near_miss).files
     paths = {"upload": upload, "reference": reference, "near_miss": near_miss}
     held = {role: Upload(data, source=str(paths[role]), uploader=uploader) for role, data in files.items()}
-    with _store(store, authority, create=True) as cases:
+    with _cases(store, server, authority, create=True) as cases:
         with backend.open() as screener:
             if named is None and not origin:
                 named = GalleryWork(nearest_works(screener, held["upload"])[0].reference.source)
-            dossier = screener.dossier(held["upload"], held.get("reference", named), near_miss=held.get("near_miss"))
-        entry = cases.open(dossier, {str(role): data for role, data in files.items()})
-        terminal.emit(terminal.json_line(cases.get(entry.case)) if as_json else entry.case)
-        _recorded(cases, entry, authority, f"Opened: {_summary(cases.get(entry.case))}")
+            pair, control = (held["upload"], held.get("reference", named)), held.get("near_miss")
+            if isinstance(cases, RemoteCases):
+                recorded = cases.open(*pair, near_miss=control)
+            else:
+                inputs = {str(role): data for role, data in files.items()}
+                recorded = cases.recorded(cases.open(screener.dossier(*pair, near_miss=control), inputs), authority)
+        record = cases.get(recorded.case)
+    terminal.emit(terminal.json_line(record) if as_json else record.id)
+    _report(recorded, f"Opened: {_summary(record)}")
 
 
 @app.command()
@@ -93,18 +99,34 @@ def decide(
         bool, typer.Option("--acknowledge", help="They know that the evidence is fragile, or leaked.")
     ] = False,
     store: StoreOption = None,
+    server: KeeperOption = None,
+    gallery: Annotated[
+        str | None, typer.Option("--gallery", metavar="GALLERY", help="Clear the pair here, if nobody says `derived`.")
+    ] = None,
     authority: AuthorityOption = None,
 ) -> None:
     """Record a reviewer's decision."""
-    with _store(store, authority) as cases:
-        entry = cases.decide(case, Decision(reviewer=reviewer, label=label, reason=reason, acknowledged=acknowledge))
-        _recorded(cases, entry, authority, f"Decided {label}")
+    decision = Decision(reviewer=reviewer, label=label, reason=reason, acknowledged=acknowledge)
+    Backend(gallery=gallery, server=server)
+    with _cases(store, server, authority) as cases:
+        if isinstance(cases, RemoteCases):
+            recorded = cases.decide(case, decision)
+        elif gallery is None:
+            recorded = cases.recorded(cases.decide(case, decision), authority)
+        else:
+            from artunmasked.evidence.cases.clearing import follow_decisions
+            from artunmasked.gallery import Gallery
+
+            with Gallery.open(gallery) as opened:
+                recorded = cases.recorded(cases.decide(case, decision), authority)
+                follow_decisions(cases.get(case), opened)
+    _report(recorded, f"Decided {label}")
 
 
 @app.command("list")
-def list_cases(store: StoreOption = None, as_json: JsonOption = False) -> None:
+def list_cases(store: StoreOption = None, server: KeeperOption = None, as_json: JsonOption = False) -> None:
     """List the cases, oldest first."""
-    with _store(store) as cases:
+    with _cases(store, server) as cases:
         for record in cases.cases():
             labels = ", ".join(f"{label} ({reviewer})" for reviewer, label in record.labels.items()) or "undecided"
             line = terminal.printable(f"{record.id}  {record.opened[:10]}  {_summary(record)}; {labels}")
@@ -120,16 +142,21 @@ def export(
     """Write cases as plain files, and their decisions as pairs.csv, which `calibrate --pairs` reads."""
     from artunmasked.cli.case_folder import write_cases
 
-    with _store(store) as cases:
+    with open_store(store) as cases:
         written, labels = write_cases(folder, cases, list(map(cases.get, dict.fromkeys(ids))) if ids else cases.cases())
     terminal.note(f"Wrote {terminal.counted(written, 'case')} and {terminal.counted(labels, 'label')} to {folder}")
 
 
 @app.command()
-def erase(case: CaseArgument, store: StoreOption = None, authority: AuthorityOption = None) -> None:
+def erase(
+    case: CaseArgument, store: StoreOption = None, server: KeeperOption = None, authority: AuthorityOption = None
+) -> None:
     """Delete a case's images, dossier and decisions for good. The chain of hashes still holds."""
-    with _store(store, authority) as cases:
-        _recorded(cases, cases.erase(case), authority, "Erased")
+    with _cases(store, server, authority) as cases:
+        _report(
+            cases.erase(case) if isinstance(cases, RemoteCases) else cases.recorded(cases.erase(case), authority),
+            "Erased",
+        )
 
 
 @app.command()
@@ -146,7 +173,7 @@ def verify(
     """Check that nothing in the store has been changed or taken out, and reproduce cases."""
     from artunmasked.evidence.cases import verification
 
-    with _store(store) as cases:
+    with open_store(store) as cases:
         audit = verification.verify(cases.ledger, roots=roots, earlier_head=head and head.strip().lower())
         for fault in audit.faults:
             terminal.emit(terminal.printable(fault))
@@ -177,7 +204,7 @@ def _reproduced(cases: "CaseStore", ids: list[str], bundle: Path | None, caption
     return all_same
 
 
-def _store(location: str | None, authority: str | None = None, *, create: bool = False) -> "CaseStore":
+def open_store(location: str | None, authority: str | None = None, *, create: bool = False) -> "CaseStore":
     from artunmasked.evidence.cases.store import DEFAULT_STORE, CaseStore
     from artunmasked.evidence.cases.timestamps import check_address
 
@@ -186,14 +213,21 @@ def _store(location: str | None, authority: str | None = None, *, create: bool =
     return CaseStore(location or DEFAULT_STORE, create=create)
 
 
-def _recorded(cases: "CaseStore", entry: "Entry", authority: str | None, what: str) -> None:
-    terminal.note(f"{what}. Entry {entry.number} has the hash {entry.hash}")
-    try:
-        if authority:
-            cases.stamp(entry, authority)
-    except TimestampError as error:
-        terminal.note(f"It is recorded, but {error}. The next timestamp will cover it.")
-        raise typer.Exit(SOME_FAILED) from error
+def _cases(
+    store: str | None, server: str | None, authority: str | None = None, *, create: bool = False
+) -> "CaseStore | RemoteCases":
+    if store is not None or server is None:
+        return open_store(store, authority, create=create)
+    if authority:
+        raise UsageError("a server stamps its own cases: give --timestamp to `artunmasked serve`")
+    return RemoteCases(server)
+
+
+def _report(recorded: Recorded, what: str) -> None:
+    terminal.note(f"{what}. Entry {recorded.number} has the hash {recorded.hash}")
+    if recorded.unstamped:
+        terminal.note(f"It is recorded, but {recorded.unstamped}. The next timestamp will cover it.")
+        raise typer.Exit(SOME_FAILED)
 
 
 def _summary(record: CaseRecord) -> str:

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from artunmasked.cli.errors import UsageError
 from artunmasked.cli.results_file import FORMULA
-from artunmasked.evidence.cases.records import CaseRecord
 from artunmasked.evidence.cases.store import CaseStore, intact_parts
+from artunmasked_client.cases import CaseRecord
 
 PAIRS = "pairs.csv"
 

@@ -33,7 +33,7 @@ ReferenceArgument = Annotated[
 ]
 WorkOption = Annotated[str | None, typer.Option(metavar="ID", help="The reference, as a work in the gallery.")]
 ReferencesOption = Annotated[
-    Path | None, typer.Option("--gallery", metavar="GALLERY", help="Take references and controls from this gallery.")
+    str | None, typer.Option("--gallery", metavar="GALLERY", help="Take references and controls from this gallery.")
 ]
 UploaderOption = Annotated[str | None, typer.Option(metavar="ARTIST", help="Their own works raise no concern.")]
 NearMissOption = Annotated[

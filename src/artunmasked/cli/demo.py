@@ -28,6 +28,6 @@ def demo(
     write_samples(folder)
     gallery, paintings, uploads = (folder / name for name in ("gallery", "paintings", "uploads"))
     terminal.note(f"$ artunmasked index {gallery} {paintings} --replace")
-    index(gallery, [paintings], replace=True, bundle=bundle)
+    index(str(gallery), [paintings], replace=True, bundle=bundle)
     terminal.note(f"$ artunmasked screen {uploads} --gallery {gallery}")
-    screen([uploads], gallery, bundle=bundle)
+    screen([uploads], str(gallery), bundle=bundle)

@@ -9,6 +9,7 @@ import typer
 
 from artunmasked.cli import terminal
 from artunmasked.cli.backend import Backend
+from artunmasked.cli.changed_verdicts import ChangedVerdicts
 from artunmasked.cli.errors import SOME_FAILED
 from artunmasked.cli.inputs import Inputs
 from artunmasked.cli.labels_file import LabelsFile
@@ -32,6 +33,9 @@ def evaluate(
     gallery: GalleryOption = None,
     server: ServerOption = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the report as JSON, in place of the tables.")] = False,
+    against: Annotated[
+        Path | None, typer.Option(metavar="OLD.jsonl", help="List the verdicts that differ from these earlier results.")
+    ] = None,
     policy: PolicyOption = None,
     bundle: BundleOption = None,
     device: DeviceOption = "cpu",
@@ -41,6 +45,7 @@ def evaluate(
     listed = LabelsFile(labels)
     inputs = Inputs(None, listed.manifest, ours=[])
     inputs.require_any()
+    earlier = against and ChangedVerdicts(against)
 
     from artunmasked.gallery import Gallery
 
@@ -57,11 +62,14 @@ def evaluate(
         terminal.note(f"These columns play no part: {', '.join(listed.ignored_columns)}.")
     with backend.open() as screener, terminal.progress("Screening", len(listed.uploads)) as advance:
         results = _advancing(screener.screen_many(listed.uploads), advance)
-        report = sum_up(folder.recording(zip(listed.labels, results, strict=True)))
-    folder.finish(report)
+        pairs = folder.recording(zip(listed.labels, results, strict=True))
+        report = sum_up(earlier.watching(pairs) if earlier else pairs)
+    folder.finish(report, earlier.changes if earlier else None)
 
     for line in [terminal.json_line(report)] if as_json else report_lines(report):
         terminal.emit(line)
+    for line in earlier.lines() if earlier else ():
+        (terminal.note if as_json else terminal.emit)(line)
     for caveat in _caveats(report):
         terminal.note(caveat)
     inputs.summarise(+Counter[str](report.overall.verdicts))

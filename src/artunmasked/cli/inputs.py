@@ -12,6 +12,7 @@ from artunmasked.cli import terminal
 from artunmasked.cli.errors import UsageError
 from artunmasked.cli.manifest import Manifest, Row
 from artunmasked.cli.walk import Identity, Walker, identity
+from artunmasked.locations import Location, folder_of
 from artunmasked_client import ImageError, Upload
 
 
@@ -46,13 +47,13 @@ class Input:
 class Inputs:
     """A manifest's rows, then the other files at or below some paths. Each iteration reads them afresh."""
 
-    def __init__(self, paths: list[Path] | None, manifest: Manifest | None, *, ours: Iterable[Path | None]) -> None:
+    def __init__(self, paths: list[Path] | None, manifest: Manifest | None, *, ours: Iterable[Location | None]) -> None:
         """`ours` are the command's own files and folders, which are not input though they lie among it."""
         if not paths and manifest is None:
             raise UsageError("there is nothing to read: name image files or folders, or give --manifest")
         self._paths = paths or []
         self._manifest = manifest
-        self._ours = [path for path in (*ours, manifest and manifest.file) if path]
+        self._ours = [path for each in (*ours, manifest and manifest.file) if (path := folder_of(each))]
         self._walker = Walker()
 
     def __iter__(self) -> Iterator[Input]:

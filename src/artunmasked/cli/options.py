@@ -37,9 +37,9 @@ ServerOption = Annotated[
     str | None, typer.Option("--server", metavar="HOST:PORT", help="Screen on a server, with its gallery and models.")
 ]
 GalleryOption = Annotated[
-    Path | None, typer.Option("--gallery", metavar="GALLERY", help="Also match against this gallery's works.")
+    str | None, typer.Option("--gallery", metavar="GALLERY", help="Also match against this gallery's works.")
 ]
-GalleryArgument = Annotated[Path, typer.Argument(metavar="GALLERY", help="The gallery's folder.")]
+GalleryArgument = Annotated[str, typer.Argument(metavar="GALLERY", help="A folder, or a postgresql:// URL.")]
 PathsArgument = Annotated[
     list[Path] | None, typer.Argument(metavar="PATH", help="Image files, or folders to search for them.")
 ]

@@ -6,7 +6,7 @@ from artunmasked.calibration.evidence import Rating
 from artunmasked.cli.errors import UsageError
 from artunmasked.cli.inputs import Input
 from artunmasked.cli.manifest import Manifest, bare
-from artunmasked.evidence.cases.records import PairLabel
+from artunmasked_client.cases import PairLabel
 
 _COLUMNS = {
     "path": ("upload", "query"),

@@ -23,11 +23,13 @@ class ReportFolder:
         self._json, self._text, self._results = (
             folder / name for name in ("report.json", "report.txt", "results.jsonl")
         )
+        self._changes = folder / "changes.jsonl"
         self._unfinished = folder / "results.jsonl.unfinished"
         self._plots = {name: folder / f"{name}.png" for name in PLOTS}
         if folder.exists() and not folder.is_dir():
             raise UsageError(f"{folder} is a file: --out takes a folder")
-        taken = next(filter(os.path.lexists, (self._json, self._text, self._results, *self._plots.values())), None)
+        ours = self._json, self._text, self._results, self._changes, *self._plots.values()
+        taken = next(filter(os.path.lexists, ours), None)
         if taken and not self._holds_a_report():
             raise UsageError(f"{taken} is not from an evaluation, and would be overwritten: choose another --out")
 
@@ -40,7 +42,10 @@ class ReportFolder:
                 file.write(terminal.json_line(line) + "\n")
                 yield label, result
 
-    def finish(self, report: Report) -> None:
+    def finish(self, report: Report, changes: Iterable[object] | None = None) -> None:
+        self._changes.unlink(missing_ok=True)
+        if changes is not None:
+            self._changes.write_text("".join(terminal.json_line(each) + "\n" for each in changes), "ascii")
         self._json.write_text(terminal.json_line(report) + "\n", "ascii")
         self._unfinished.replace(self._results)
         self._text.write_text("".join(f"{line}\n" for line in report_lines(report)), "utf-8")

@@ -43,6 +43,9 @@ def screen(
     uploader: Annotated[
         str | None, typer.Option(metavar="ARTIST", help="Who uploaded the files. Their own works set no verdict.")
     ] = None,
+    licensed: Annotated[
+        list[str] | None, typer.Option(metavar="ARTIST", help="Their works set no verdict either. Repeat for each.")
+    ] = None,
     manifest: Annotated[
         Path | None, typer.Option(metavar="CSV", help="A list of files, with the columns path, uploader and id.")
     ] = None,
@@ -82,6 +85,7 @@ def screen(
         shortlists = find_shortlists(screener, (item.upload(uploader) for item in inputs)) if portfolio else {}
         uploads = (item.upload(uploader) for item in inputs)
         uploads = (replace(upload, shortlist=shortlists.get(upload.uploader, ())) for upload in uploads)
+        uploads = (replace(upload, licensed=licensed or ()) for upload in uploads)
         advance = stack.enter_context(terminal.progress("Screening", total))
         sent, kept = tee(uploads)
         for result, upload in zip(screener.screen_many(sent, heat_maps=heat_maps), kept, strict=True):

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from artunmasked.cli.case import AuthorityOption, open_store
 from artunmasked.cli.options import BundleOption, DeviceOption, EngineOption, PolicyOption
 from artunmasked_client.protocol import DEFAULT_PORT
 
@@ -33,6 +34,11 @@ def serve(
         Path | None,
         typer.Option(metavar="DIR", help="Run the networks on Triton's own backend, from `export --backend`."),
     ] = None,
+    cases: Annotated[
+        str | None,
+        typer.Option(metavar="FILE|URL", envvar="ARTUNMASKED_CASES", help="Keep cases here, in SQLite or PostgreSQL."),
+    ] = None,
+    authority: AuthorityOption = None,
 ) -> None:
     """Serve screening over gRPC and HTTP, on NVIDIA Triton, to this machine alone."""
     from artunmasked.serving.installation import Installation
@@ -43,6 +49,7 @@ def serve(
     Installation.find()
     check_ports(port)
     tokens = Tokens.from_environment()
+    store = open_store(cases, authority, create=True) if cases else None
 
     from artunmasked.default_bundle import find_bundle
     from artunmasked.serving.server import Server
@@ -58,6 +65,8 @@ def serve(
         device=device,
         networks=networks,
         tokens=tokens,
+        cases=store,
+        authority=authority,
     )
     with server:
         details = f"{server.engine}; HTTP {server.http_url}; metrics {server.metrics_url}"

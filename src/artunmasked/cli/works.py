@@ -3,16 +3,15 @@
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from artunmasked.cli.errors import UsageError
 from artunmasked.cli.inputs import Inputs
 from artunmasked.cli.manifest import Manifest
-
-if TYPE_CHECKING:
-    from artunmasked.gallery import NewWork
+from artunmasked.locations import Location
+from artunmasked_client.works import NewWork
 
 ArtistOption = Annotated[
     str | None, typer.Option(metavar="NAME", help="The artist. By default, each file's parent folder.")
@@ -27,7 +26,7 @@ class Works:
     """Checked when made, and read afresh by each iteration."""
 
     def __init__(
-        self, paths: list[Path] | None, artist: str | None, manifest: Path | None, *, ours: Iterable[Path | None]
+        self, paths: list[Path] | None, artist: str | None, manifest: Path | None, *, ours: Iterable[Location | None]
     ) -> None:
         if artist is not None and not artist.strip():
             raise UsageError("--artist is empty: give a name")
@@ -38,9 +37,7 @@ class Works:
         self.inputs = Inputs(paths, listed, ours=ours)
         self.total = self.inputs.survey()
 
-    def __iter__(self) -> Iterator["NewWork"]:
-        from artunmasked.gallery import NewWork
-
+    def __iter__(self) -> Iterator[NewWork]:
         for item in self.inputs:
             if (row := item.row) is None:
                 yield NewWork(item.name, self._artist or _parent_name(item.path), item.upload())

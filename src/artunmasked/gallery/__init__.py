@@ -6,9 +6,10 @@ from artunmasked.gallery.copying import copy
 from artunmasked.gallery.descriptions import Description, Encoder
 from artunmasked.gallery.errors import GalleryError
 from artunmasked.gallery.gallery import Gallery
-from artunmasked.gallery.indexing import NewWork, Outcome, index_works
+from artunmasked.gallery.indexing import Outcome, index_works
 from artunmasked.gallery.rebuilding import rebuild
 from artunmasked_client import Work
+from artunmasked_client.works import NewWork
 
 __all__ = [
     "Candidate",

@@ -1,9 +1,9 @@
 """Add works to a gallery, with an encoder in this process."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from itertools import islice
-from typing import Any, Literal
+from typing import Literal
 
 from artunmasked.gallery import renditions, schema
 from artunmasked.gallery.descriptions import Encoder
@@ -11,23 +11,13 @@ from artunmasked.gallery.enrolment import Entry, Picture, Receipt, foresee, stor
 from artunmasked.gallery.gallery import Gallery
 from artunmasked.intake import views
 from artunmasked.intake.decode import decode
-from artunmasked_client import ArtUnmaskedError, ConflictError, Failure, ImageError, RequestError, Upload
-from artunmasked_client.uploads import Image, as_upload
-from artunmasked_client.works import Stored
+from artunmasked_client import ArtUnmaskedError, ConflictError, Failure, ImageError, RequestError
+from artunmasked_client.uploads import as_upload
+from artunmasked_client.works import NewWork, Stored
 
 Status = Stored | Literal["failed"]
 
 _WORKS_A_COMMIT = 8
-
-
-@dataclass(frozen=True)
-class NewWork:
-    """A work to index: an image's bytes or path, and metadata that JSON can hold."""
-
-    id: str
-    artist: str
-    image: Image | Upload
-    metadata: Mapping[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

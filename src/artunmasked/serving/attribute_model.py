@@ -32,6 +32,7 @@ class AttributeModel(Model):
     def _attributor(self) -> "Attributor":
         from artunmasked.attribution.attributor import Attributor
         from artunmasked.gallery import Gallery
+        from artunmasked.matching.encoder import WorkEncoder
 
         if self.settings.gallery is None:
             raise RequestError("this server has no artists to attribute to: start it with --gallery")
@@ -39,6 +40,7 @@ class AttributeModel(Model):
             self.settings.gallery, fingerprint=self.bundle.manifest.fingerprint, device=self.settings.device
         )
         networks = remote_networks(self.bundle, self.parameters)
+        gallery.describe_with(WorkEncoder.of(self.bundle, networks))
         return Attributor(self.bundle, networks, gallery, published=self.settings.policy.published is not None)
 
     def _answer(self, request: Tensors) -> Tensors:

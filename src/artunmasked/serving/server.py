@@ -15,6 +15,7 @@ from tritonclient.grpc import InferenceServerException
 from artunmasked.api.service import http_api
 from artunmasked.bundle import Bundle
 from artunmasked.devices import Device
+from artunmasked.evidence.cases.store import CaseStore
 from artunmasked.locations import Location, folder_of, for_child
 from artunmasked.policy import Policy
 from artunmasked.policy_file import policy_in_force
@@ -53,11 +54,14 @@ class Server:
         device: Device = "cpu",
         networks: Path | str | None = None,
         tokens: Tokens | None = None,
+        cases: CaseStore | None = None,
+        authority: str | None = None,
     ) -> None:
         if networks is not None and engine != "auto":
             raise ServeError("give an engine or native networks, not both: each says what is to run the networks")
         self._native = None if networks is None else NativeNetworks.read(Path(networks), bundle, device)
         self._bundle, self._gallery, self._tokens = bundle, gallery, tokens or Tokens()
+        self._cases, self._authority = cases, authority
         place, self._secrets = for_child(gallery)
         self._requested_engine = engine
         self.port = ports.free_port() if port is None else port
@@ -167,6 +171,8 @@ class Server:
                 fingerprint=self._bundle.manifest.fingerprint,
                 gallery=self._gallery,
                 tokens=self._tokens,
+                cases=self._cases,
+                authority=self._authority,
             )
         )
 

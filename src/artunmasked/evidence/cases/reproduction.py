@@ -6,13 +6,13 @@ from typing import get_args
 import msgspec
 
 from artunmasked.bundle import Bundle
-from artunmasked.evidence.cases.records import Findings
 from artunmasked.evidence.cases.store import FINDINGS
 from artunmasked.evidence.examiner import Examiner
 from artunmasked.evidence.semantic import Captioner
 from artunmasked.policy import Policy
 from artunmasked.runtime.network import Networks
 from artunmasked_client import Dossier
+from artunmasked_client.cases import Findings
 from artunmasked_client.inquiries import Inquiry, Question, Role
 
 # Other processors and precisions round differently.

@@ -11,10 +11,10 @@ from typing import get_args
 import msgspec
 
 from artunmasked.evidence.cases import timestamps
-from artunmasked.evidence.cases.errors import CaseError, StoreError, UnknownCaseError
+from artunmasked.evidence.cases.errors import CaseError, StoreError, TimestampError, UnknownCaseError
 from artunmasked.evidence.cases.ledger import Entry, Ledger, Transaction, hash_of, sha256
-from artunmasked.evidence.cases.records import CaseRecord, Decided, Decision, Findings, OriginLabel, PairLabel
 from artunmasked_client import Dossier
+from artunmasked_client.cases import CaseRecord, Decided, Decision, Findings, OriginLabel, PairLabel, Recorded
 
 DEFAULT_STORE = "cases.sqlite"
 FINDINGS, PAGE, DECISION = "findings.json", "dossier.html", "decision.json"
@@ -58,6 +58,16 @@ class CaseStore:
         response = timestamps.request(authority, entry.line)
         with self.ledger.writing() as chain:
             chain.add_timestamp(entry, response)
+
+    def recorded(self, entry: Entry, authority: str | None) -> Recorded:
+        """Stamp an entry if there is an authority, and report on it. It stands even if the authority fails."""
+        unstamped = None
+        try:
+            if authority:
+                self.stamp(entry, authority)
+        except TimestampError as error:
+            unstamped = str(error)
+        return Recorded(case=entry.case, number=entry.number, hash=entry.hash, unstamped=unstamped)
 
     def get(self, case: str) -> CaseRecord:
         with self.ledger.reading() as chain:

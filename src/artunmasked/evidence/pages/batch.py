@@ -41,12 +41,14 @@ class BatchReport:
         self._files: list[tuple[Upload, str | None]] = []
 
     def add(self, upload: Upload, result: Result) -> None:
-        ai, match = result.ai, min(result.matches, key=lambda one: one.own, default=None)
+        ai, match = result.ai, max(result.matches, key=lambda one: one.flagged, default=None)
         notes = [
             result.error and result.error.message,
             ai and ai.reason,
             ai and ai.basis == "metadata" and "its metadata declares that it was generated",
             match and match.own and "the uploader's own work",
+            match and match.licensed and "the artist has licensed the uploader",
+            match and match.cleared and "a reviewer has cleared this pair",
             len(result.matches) > 1 and f"{len(result.matches)} works match",
         ]
         found = (match.score, match.work, match.artist) if match else (None, None, None)

@@ -48,3 +48,19 @@ class CaseRecord(msgspec.Struct, frozen=True, kw_only=True):
     def labels(self) -> dict[str, Label]:
         """Each reviewer's latest label."""
         return {each.decision.reviewer: each.decision.label for each in self.decisions}
+
+
+class CasePage(msgspec.Struct, frozen=True, kw_only=True):
+    """Cases, oldest first. `next` is the `after` of the following page, if there is one."""
+
+    cases: list[CaseRecord]
+    next: int | None
+
+
+class Recorded(msgspec.Struct, frozen=True, kw_only=True):
+    """A change to a case: its entry in the chain, and why that has no timestamp if the authority gave none."""
+
+    case: str
+    number: int
+    hash: str
+    unstamped: str | None = None
