@@ -117,7 +117,7 @@ def calibrate(
         Gallery.open(gallery).close()
     ratings = read_ratings(pairs) if pairs else []
     models = find_bundle(bundle)
-    start = policy_in_force(policy, models)
+    start = policy_in_force(policy, models, gallery)
     detection, matching, notes = start.detection, start.matching, Notes(seed=seed, uploads_a_day=uploads_a_day)
     fusion, error_rate = start.evidence, start.error_rate
     with ExitStack() as stack:
