@@ -1,12 +1,13 @@
-"""Fit the shipped calibration on half of the artists, and measure it on the other half and on real derivations."""
+"""Fit the shipped calibration, and measure its design on held-out artists and on real derivations."""
 
-import pickle
+import shelve
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 import msgspec
@@ -23,8 +24,8 @@ from artunmasked.evaluation.roc import auc
 from artunmasked.evidence.comparer import embedder_name
 from artunmasked.evidence.examples import Example
 from artunmasked.evidence.familiarity import cautions
-from artunmasked.evidence.fitting import TIES, Quality, fit_fusion
-from artunmasked.evidence.fusion import BANDS, CHANNELS, Fusion, logistic
+from artunmasked.evidence.fitting import FOLDS, TIES, Quality, fit_fusion
+from artunmasked.evidence.fusion import BANDS, CHANNELS, Fusion, score_of
 from artunmasked.evidence.metrics import CHANNEL_OF, GAUGES
 from artunmasked.evidence.semantic import Observer
 from artunmasked.runtime.engines import load_networks
@@ -34,130 +35,148 @@ from evidence_sets import STRESSES, Labelled, made_pairs, real_pairs
 from setting import machine
 
 Measured = list[tuple[Labelled, Example]]
+Judged = list[tuple[Labelled, Example, Fusion]]  # with a calibration that never saw the pair's artist
 
 
-def main(
-    data: Path, out: Path, bundle: Path | None = None, stressed: int = 60, timed: int = 6, report: bool = True
-) -> None:
-    """DATA is laid out as docs/evidence.md says. OUT keeps each step's results, so a run resumes, and compact.json."""
+def main(data: Path, out: Path, bundle: Path | None = None, stressed: int = 36, probed: int = 8) -> None:
+    """DATA is laid out as docs/evidence.md says. OUT keeps each pair's result, so a run resumes, and compact.json."""
     models = find_bundle(bundle)
     bench = Bench(models, load_networks(models, choose_engines(models, "auto")))
-    observer = Observer(models, bench.networks)
-    read = lru_cache(16)(observer.read)
+    observer, policy = Observer(models, bench.networks), models.manifest.policy
+    read, turn = lru_cache(16)(observer.read), Lock()
     out.mkdir(parents=True, exist_ok=True)
 
-    def kept(step: str, work: Callable[[], Any]) -> Any:
-        if not (path := out / f"{step}.pickle").exists():
-            path.write_bytes(pickle.dumps(work()))
-        return pickle.loads(path.read_bytes())
+    def kept(key: object, work: Callable[[], Any]) -> Any:
+        with turn, shelve.open(out / "results") as results:
+            if str(key) in results:
+                return results[str(key)]
+        result = work()
+        with turn, shelve.open(out / "results") as results:
+            results[str(key)] = result
+        return result
+
+    def measure(pair: Labelled, stress: str | None) -> Example | None:
+        upload = pair.upload.read_bytes()
+        if stress:
+            upload = jpeg(STRESSES[stress](picture_in(upload), np.random.default_rng(seed_for(pair.upload.name))))
+        try:
+            sights = read(upload), read(pair.reference.read_bytes())
+        except ImageError:  # a blank canvas
+            return None
+        return Example.of(*sights, observer, policy.matching, derived=pair.derived, artist=pair.artist)
 
     def measured(pairs: Sequence[Labelled], stress: str | None = None) -> Measured:
-        def one(pair: Labelled) -> Example | None:
-            upload = pair.upload.read_bytes()
-            if stress:
-                upload = jpeg(STRESSES[stress](picture_in(upload), np.random.default_rng(seed_for(pair.upload.name))))
-            try:
-                sights = read(upload), read(pair.reference.read_bytes())
-            except ImageError:  # a blank canvas
-                return None
-            return Example.of(
-                *sights, observer, models.manifest.policy.matching, derived=pair.derived, artist=pair.artist
-            )
+        examples = bench.each("", lambda pair: kept((pair, stress), partial(measure, pair, stress)), pairs)
+        return [each for each in zip(pairs, examples, strict=True) if each[1]]
 
-        return [each for each in zip(pairs, bench.each("", one, pairs), strict=True) if each[1]]
-
-    artists = sorted((data / "works").iterdir())
-    fit = kept("fit", lambda: measured(list(made_pairs(artists[::2], out / "repaints"))))
-    test = kept("test", lambda: measured(list(made_pairs(artists[1::2], out / "repaints"))))
-    real = kept("real", lambda: measured(list(real_pairs(data))))
-    sample = [pair for pair, _ in test[:stressed]]
-    stresses = {name: kept(name, lambda name=name: measured(sample, name)) for name in STRESSES if sample}
-    if not report:
-        return
-
-    def fitted(keep: Callable[[str], bool] = bool, ties: Sequence[float] = TIES) -> Fusion:
-        """A metric is left out by making it constant."""
-        examples = [replace(one, values={k: v * keep(k) for k, v in one.values.items()}) for _, one in fit]
-        return fit_fusion(examples, pairs=_described(fit), embedder=embedder_name(models), ties=ties)[0]
-
-    fusion = fitted()
-    (out / "compact.json").write_bytes(msgspec.json.encode(fusion) + b"\n")
+    made = kept("made", lambda: measured(list(made_pairs(sorted((data / "works").iterdir()), out / "repaints"))))
+    fit = partial(_fit, embedder=embedder_name(models))
+    shipped, held_out = fit(made), _held_out(made, fit)
+    (out / "compact.json").write_bytes(msgspec.json.encode(shipped) + b"\n")
     abstract = (data / "abstract.txt").read_text().split()
-    print(f"{machine()}\nFitted on {fusion.pairs}\n{fusion.thresholds}\n\nSets")
-    _print_set("held-out artists", test, fusion)
-    _print_set("  abstract painters", [each for each in test if each[0].artist in abstract], fusion)
+    print(f"{machine()}\nFitted on {shipped.pairs}\n{shipped.thresholds}\n")
+    _print_set("held-out artists", held_out)
+    _print_set("  abstract painters", [each for each in held_out if each[0].artist in abstract])
+    leaks = ({one.code for one in cautions(f.familiar, *example.traces)} for _, example, f in held_out)
+    _print_set(
+        "  no image in the fit", [each for each, codes in zip(held_out, leaks, strict=True) if "leak" not in codes]
+    )
     for kind in ("same artist", "same palette"):
-        _print_set(f"  against {kind}", [each for each in test if each[0].kind in ("repaint", kind)], fusion)
-    _print_set("real derivations", real, fusion)
-    for kind in sorted({pair.kind for pair, _ in real}):
-        _print_set(f"  {kind}", [each for each in real if each[0].kind == kind], fusion)
+        _print_set(f"  against {kind}", [each for each in held_out if each[0].kind in ("repaint", kind)])
+    real = [(*each, shipped) for each in measured(list(real_pairs(data)))]
+    _print_set("real derivations", real)
+    for kind in sorted({pair.kind for pair, *_ in real}):
+        _print_set(f"  {kind}", [each for each in real if each[0].kind == kind])
 
     print("\nAblations, each fitted again: held-out artists, then real derivations")
-    variants = {"all": fusion, "equal weights within channels": fitted(ties=TIES[-1:])}
+    variants = {"equal weights within channels": {"ties": TIES[-1:]}}
     for channel in CHANNELS:
-        variants[f"{channel} alone"] = fitted(lambda name, channel=channel: CHANNEL_OF[name] == channel)
-        variants[f"without {channel}"] = fitted(lambda name, channel=channel: CHANNEL_OF[name] != channel)
-    variants["without colour"] = fitted(lambda name: not GAUGES[name].of_colour)
-    for name, variant in variants.items():
-        print(name, *(Quality.of(_labels(pairs), _scores(pairs, variant)) for pairs in (test, real)))
-    indexed = ([fusion.index(one.values).probability for _, one in pairs] for pairs in (test, real))
-    print("the paper's index", *map(Quality.of, map(_labels, (test, real)), map(np.array, indexed)))
+        variants[f"{channel} alone"] = {"without": {name for name, its in CHANNEL_OF.items() if its != channel}}
+        variants[f"without {channel}"] = {"without": {name for name, its in CHANNEL_OF.items() if its == channel}}
+    variants["without colour"] = {"without": {name for name, gauge in GAUGES.items() if gauge.of_colour}}
+    for name, options in variants.items():
+        whole = fit(made, resamples=1, **options)
+        print(name, _quality(_held_out(made, partial(fit, **options))), _quality([(*each[:2], whole) for each in real]))
+    print(
+        "the paper's index",
+        *(_quality(each, lambda f, values: f.index(values).probability) for each in (held_out, real)),
+    )
 
     print("\nStress")
-    before = {
-        pair: fusion.band(score) in BANDS[2:] for (pair, _), score in zip(test, _scores(test, fusion), strict=True)
-    }
-    for name, pairs in {"none": test[:stressed], **stresses}.items():
-        scores = _scores(pairs, fusion)
-        same = sum(before[pair] == (fusion.band(s) in BANDS[2:]) for (pair, _), s in zip(pairs, scores, strict=True))
-        print(name, Quality.of(_labels(pairs), scores), f"same side of the screening threshold: {same} of {len(pairs)}")
+    fold = held_out[0][2]
+    theirs = [each for each in held_out if each[2] is fold]
+    flagged = {each[0]: _flagged(each) for each in theirs[:stressed]}
+    print("none", _quality(theirs[:stressed]))
+    for stress in STRESSES:
+        judged = [(*each, fold) for each in measured(list(flagged), stress)]
+        same = sum(flagged[each[0]] == _flagged(each) for each in judged)
+        print(stress, _quality(judged), f"on the same side of the screening threshold: {same} of {len(judged)}")
 
-    with Screener(bundle=models, policy=msgspec.structs.replace(models.manifest.policy, evidence=fusion)) as screener:
-        for name, pairs in (("held-out", test), ("real", real)):
-            flagged = [each[0] for each, s in zip(pairs, _scores(pairs, fusion), strict=True) if s >= fusion.cuts[1]]
-            for derived in (True, False):
-                chosen = [pair for pair in flagged if pair.derived == derived]
-                chosen = chosen[:: max(1, len(chosen) // 25)]
-                found = kept(
-                    f"probes {name} {derived}", lambda c=chosen: [screener.compare(p.upload, p.reference) for p in c]
-                )
-                failed = Counter(probe.name for one in found for probe in one.probes if not probe.holds)
-                print(f"\nFlagged, {name}, {derived=}:", Counter(one.disposition for one in found), "failed:", failed)
-        _print_times(screener, [pair for pair, _ in real[:: len(real) // timed | 1]])
+    print("\nProbes of the pairs that reach the screening threshold")
+    screener = lru_cache(1)(
+        lambda at: Screener(bundle=models, policy=msgspec.structs.replace(policy, evidence=fits[at]))
+    )
+    fits = {id(each[2]): each[2] for each in held_out + real}
+    for name, judged in (("held-out", held_out), ("real", real)):
+        for derived in (True, False):
+            chosen = [each for each in judged if each[0].derived == derived and _flagged(each)]
+            found = [
+                kept((pair, "probes"), lambda p=pair, f=fusion: screener(id(f)).compare(p.upload, p.reference))
+                for pair, _, fusion in (chosen[:: max(1, len(chosen) // probed)] if name == "real" else chosen)[:probed]
+            ]
+            failed = Counter(probe.name for one in found for probe in one.probes if not probe.holds)
+            print(f"{name}, {derived=}:", Counter(one.disposition for one in found), "failed:", failed)
+    timed = [each[0] for each in real if _flagged(each)][:2] + [each[0] for each in real if not _flagged(each)][:2]
+    print(*kept("times", lambda: _times(screener(id(shipped)), timed)), sep="\n")
 
 
-def _described(pairs: Measured) -> str:
-    counts = Counter(pair.kind for pair, _ in pairs)
-    return (
-        f"{len(pairs)} pairs, from 224 px WikiArt paintings by {len({pair.artist for pair, _ in pairs})} artists: "
+def _fit(made: Measured, *, without: Any = (), **options: Any) -> Fusion:
+    """A metric is left out by making it constant."""
+    examples = [replace(one, values={k: v * (k not in without) for k, v in one.values.items()}) for _, one in made]
+    counts = Counter(pair.kind for pair, _ in made)
+    described = (
+        f"{len(made)} pairs, from 224 px WikiArt paintings by {len({pair.artist for pair, _ in made})} artists: "
         f"{counts['repaint']} works with a loose repainting by a program, {counts['same artist']} with another work "
         f"by their artist, and {counts['same palette']} with the nearest palette by another"
     )
+    return fit_fusion(examples, pairs=described, **options)[0]
 
 
-def _labels(pairs: Measured) -> np.ndarray:
-    return np.array([one.derived for _, one in pairs])
+def _held_out(made: Measured, fit: Callable[..., Fusion]) -> Judged:
+    """Each fold's scale, weights, penalty and thresholds all come from the other artists."""
+    artists, judged = sorted({pair.artist for pair, _ in made}), []
+    for fold in (set(artists[start::FOLDS]) for start in range(FOLDS)):
+        fusion = fit([each for each in made if each[0].artist not in fold], resamples=1)
+        judged += [(*each, fusion) for each in made if each[0].artist in fold]
+    return judged
 
 
-def _scores(pairs: Measured, fusion: Fusion) -> np.ndarray:
-    return logistic([fusion.log_odds(one.values) for _, one in pairs])
+def _score(fusion: Fusion, values: dict[str, float]) -> float:
+    return score_of(fusion.log_odds(values))
 
 
-def _print_set(name: str, pairs: Measured, fusion: Fusion) -> None:
-    labels, scores = _labels(pairs), _scores(pairs, fusion)
-    print(
-        f"{name}: {labels.sum()} + {(~labels).sum()}", auc(scores[~labels], scores[labels]), Quality.of(labels, scores)
-    )
-    for band, cut in zip(BANDS[1:], fusion.cuts, strict=True):
-        caught, wrong = (Rate.of((scores[side] >= cut).sum(), side.sum()) for side in (labels, ~labels))
+def _flagged(judged: tuple[Labelled, Example, Fusion]) -> bool:
+    _, example, fusion = judged
+    return fusion.band(_score(fusion, example.values)) in BANDS[2:]
+
+
+def _quality(judged: Judged, score: Callable[..., float] = _score) -> Quality:
+    return Quality.of(*map(np.array, zip(*((one.derived, score(f, one.values)) for _, one, f in judged), strict=True)))
+
+
+def _print_set(name: str, judged: Judged) -> None:
+    labels = np.array([one.derived for _, one, _ in judged])
+    scores = np.array([_score(fusion, one.values) for _, one, fusion in judged])
+    bands = np.array([BANDS.index(fusion.band(score)) for (*_, fusion), score in zip(judged, scores, strict=True)])
+    print(f"{name}: {labels.sum()} + {(~labels).sum()}", auc(scores[~labels], scores[labels]), _quality(judged))
+    for level, band in enumerate(BANDS[1:], 1):
+        caught, wrong = (Rate.of((bands[side] >= level).sum(), side.sum()) for side in (labels, ~labels))
         print(f"    from {band}: {caught.count} derived, {caught}; {wrong.count} others, {wrong}")
-    print(
-        "    cautions:",
-        Counter(c for _, one in pairs for c in {c.code for c in cautions(fusion.familiar, *one.traces)}),
-    )
+    warned = (code for _, one, f in judged for code in {each.code for each in cautions(f.familiar, *one.traces)})
+    print("    cautions:", Counter(warned))
 
 
-def _print_times(screener: Screener, pairs: list[Labelled]) -> None:
+def _times(screener: Screener, pairs: list[Labelled]) -> list[str]:
     """CPU seconds, taken in turns. The screening is without a gallery, which is the cheapest that there is."""
     tasks = {
         "screening": lambda pair: screener.screen(pair.upload),
@@ -165,16 +184,15 @@ def _print_times(screener: Screener, pairs: list[Labelled]) -> None:
         "dossier": lambda pair: screener.dossier(pair.upload, pair.reference),
     }
     seconds: dict[str, list[float]] = {name: [] for name in tasks}
-    for pair in [pairs[0], *pairs]:
+    for pair in [pairs[-1], *pairs]:  # the first warms up
         for name, task in tasks.items():
             start = time.process_time()
             task(pair)
             seconds[name].append(time.process_time() - start)
     unit = np.mean(seconds["screening"][1:])
-    for name, (_, *taken) in seconds.items():
-        print(
-            f"{name}: {np.mean(taken):.3f} s, or {np.mean(taken) / unit:.1f} screenings; most {max(taken) / unit:.1f}"
-        )
+    return [
+        f"{name}, in screenings of {unit:.3f} s: {np.round(taken[1:] / unit, 1)}" for name, taken in seconds.items()
+    ]
 
 
 if __name__ == "__main__":

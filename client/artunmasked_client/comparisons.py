@@ -13,12 +13,19 @@ Expectation = Literal["survives", "falls"]
 
 
 class Subject(msgspec.Struct, frozen=True, kw_only=True):
-    """One of the two images. For a gallery's work, `source` is its id, and `own` says that it is the uploader's."""
+    """One of the two images. For a gallery's work, `source` is its id, and the flags are those of a `Match`."""
 
     source: str
     sha256: str
     artist: str | None = None
     own: bool = False
+    licensed: bool = False
+    cleared: bool = False
+
+    @property
+    def excused(self) -> bool:
+        """Whether the upload may resemble it, so that it raises no concern."""
+        return self.own or self.licensed or self.cleared
 
 
 class Metric(msgspec.Struct, frozen=True, kw_only=True):

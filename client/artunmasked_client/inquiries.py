@@ -10,7 +10,7 @@ import msgspec
 
 from artunmasked_client.comparisons import Comparison, Dossier
 from artunmasked_client.errors import ImageError, RequestError
-from artunmasked_client.uploads import Image, Upload, as_upload
+from artunmasked_client.uploads import MAX_ARTISTS, Image, Upload, as_upload
 
 CANDIDATES, MAX_CANDIDATES = 3, 20
 
@@ -35,6 +35,7 @@ class Question(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     task: Task = "compare"
     work: str | None = None
     uploader: str | None = None
+    licensed: Annotated[list[str], msgspec.Meta(max_length=MAX_ARTISTS)] = []
     most: Annotated[int, msgspec.Meta(ge=1, le=MAX_CANDIDATES)] = CANDIDATES
     names: dict[Role, str] = {}
 
@@ -69,6 +70,7 @@ class Inquiry:
             task=task,
             work=_as_text(reference.id) if isinstance(reference, GalleryWork) else None,
             uploader=_as_text(upload.uploader) if isinstance(upload, Upload) and upload.uploader else None,
+            licensed=list(map(_as_text, upload.licensed)) if isinstance(upload, Upload) else [],
             most=most,
             names={role: _as_text(one.name) for role, one in uploads.items()},
         )
@@ -85,7 +87,7 @@ class Inquirer(ABC):
         return cast(Comparison, self._ask(Inquiry.of("compare", upload, reference, near_miss)))
 
     def compare_candidates(self, upload: Image | Upload, *, most: int = CANDIDATES) -> list[Comparison]:
-        """Compare an upload with the gallery's nearest works. The closest comes first, and the uploader's own last."""
+        """Compare an upload with the gallery's nearest works. The closest comes first, and the excused last."""
         return cast(list[Comparison], self._ask(Inquiry.of("candidates", upload, most=most)))
 
     def dossier(

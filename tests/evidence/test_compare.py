@@ -1,3 +1,5 @@
+import shutil
+
 import msgspec
 import numpy as np
 import pytest
@@ -10,10 +12,12 @@ from artunmasked.evidence.comparer import disposition
 from artunmasked.evidence.familiarity import Trace
 from artunmasked.evidence.fusion import logistic
 from artunmasked.evidence.semantic import Observer
+from artunmasked.gallery import Gallery
 from artunmasked.policy import Policy
 from artunmasked.runtime.engines import load_networks
 from artunmasked_client import GalleryWork, ImageError, RequestError, Upload
 from artunmasked_client.comparisons import Caution, Probe
+from artunmasked_client.works import Clearance
 
 replace = msgspec.structs.replace
 
@@ -66,6 +70,17 @@ def test_candidates_come_closest_first_and_the_uploaders_own_last(screener, repa
     theirs, own = screener.compare_candidates(Upload(repainted[0], uploader="landscape-studio"), most=1)
     assert (theirs.reference.artist, theirs.reference.own) == ("abstract-studio", False)
     assert (own.reference.own, own.band, own.disposition) == (True, "probable_derivation", "no_concern")
+
+
+def test_a_licence_or_a_clearance_leaves_the_band_and_raises_no_concern(bundle, gallery_path, repainted, tmp_path):
+    upload, work = repainted[0], GalleryWork("landscape-studio/2.jpg")
+    with Screener(shutil.copytree(gallery_path, tmp_path / "gallery"), bundle) as screener:
+        licensed = screener.compare(Upload(upload, licensed=["landscape-studio"]), work)
+        with Gallery.open(tmp_path / "gallery") as gallery:
+            gallery.clearances.add(Clearance(work=work.id, sha256=licensed.upload.sha256))
+        cleared = screener.compare(upload, work)
+    for found, reason in ((licensed, "has a licence"), (cleared, "already cleared")):
+        assert (found.band, found.disposition, reason in found.rationale) == ("probable_derivation", "no_concern", True)
 
 
 def test_a_leak_blocks_referral_and_strange_images_get_a_warning(screener, dossier, repainted, bundle):

@@ -83,7 +83,7 @@ class Comparer:
             score=score,
             interval=fusion.interval(values),
             band=band,
-            disposition="no_concern" if reference.subject.own else disposition(band, probes, warnings),
+            disposition="no_concern" if reference.subject.excused else disposition(band, probes, warnings),
             channels=channels,
             contributions=contributions,
             metrics=self._metrics(values),

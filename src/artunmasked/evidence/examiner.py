@@ -69,7 +69,7 @@ class Examiner:
         works = exhibits.candidates(upload, self._policy.matching.panels)
         comparisons = [self._examine(exhibits, upload, work, revision).comparison for work in works]
         # By log-odds, since the scores of several close works may all round to 1.
-        return sorted(comparisons, key=lambda one: (one.reference.own, -sum(one.contributions.values())))
+        return sorted(comparisons, key=lambda one: (one.reference.excused, -sum(one.contributions.values())))
 
     def _dossier(self, inquiry: Inquiry, exhibits: Exhibits, revision: int | None) -> Dossier:
         if "upload" not in inquiry.files:

@@ -26,15 +26,14 @@ class Exhibits:
     def __init__(self, inquiry: Inquiry, observer: Observer, gallery: Gallery | None) -> None:
         self._question, self._files = inquiry.question, inquiry.files
         self._observer, self._opened = observer, gallery
+        self._hashes = {role: hashlib.sha256(data).hexdigest() for role, data in inquiry.files.items()}
 
     def file(self, role: Role) -> Exhibit:
         if role not in self._files:
             raise RequestError(f"the request has no {role}")
         name, data = self._question.names.get(role, ""), self._files[role]
         with blaming(role, name):
-            return Exhibit(
-                Subject(source=name, sha256=hashlib.sha256(data).hexdigest()), self._observer.read(data), data
-            )
+            return Exhibit(Subject(source=name, sha256=self._hashes[role]), self._observer.read(data), data)
 
     def reference(self) -> Exhibit:
         if "reference" in self._files and self._question.work is not None:
@@ -47,20 +46,31 @@ class Exhibits:
             raise RequestError(f"the gallery has no work called {work_id}: `artunmasked gallery list` shows the ids")
         png = io.BytesIO()
         Image.fromarray(pixels).save(png, "PNG", compress_level=1)
-        own = work.artist == schema.canonical(self._question.uploader or "")
-        return Subject(source=work.id, sha256=work.sha256, artist=work.artist, own=own), png.getvalue()
+        uploader = self._question.uploader
+        subject = Subject(
+            source=work.id,
+            sha256=work.sha256,
+            artist=work.artist,
+            own=work.artist == schema.canonical(uploader or ""),
+            licensed=work.artist in map(schema.canonical, self._question.licensed),
+            cleared=bool(self._gallery.clearances.among([work.id], self._hashes.get("upload", ""), uploader)),
+        )
+        return subject, png.getvalue()
 
     def candidates(self, upload: Exhibit, panels: int) -> list[Exhibit]:
-        """Return the works nearest to the upload or to a picture within it. The uploader's own are counted apart."""
-        pixels, most = upload.sight.view.pixels, self._question.most
+        """Return the works nearest to the upload or to a picture within it. Own and licensed ones count apart."""
+        pixels, question = upload.sight.view.pixels, self._question
+        most = question.most
         inner = self._observer.encoder.look([cut_out(pixels, panel) for panel in find_panels(pixels, panels)])
         found = [
             candidate
             for view in (upload.sight.view, *inner)
-            for candidate in self._gallery.search(view.vector, most, uploader=self._question.uploader)
+            for candidate in self._gallery.search(
+                view.vector, most, uploader=question.uploader, licensed=question.licensed
+            )
         ]
         found.sort(key=lambda candidate: -candidate.similarity)
-        sides = ({one.work: one for one in found if one.own == own} for own in (False, True))
+        sides = ({one.work: one for one in found if one.allowed == allowed} for allowed in (False, True))
         return [exhibit for side in sides for one in list(side.values())[:most] if (exhibit := self._usable(one))]
 
     def near_miss(self, upload: Exhibit, reference: Exhibit) -> Exhibit | None:

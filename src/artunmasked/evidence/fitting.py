@@ -67,6 +67,7 @@ def fit_fusion(
     embedder: str,
     captioner: str | None = None,
     ties: Sequence[float] = TIES,
+    resamples: int = _RESAMPLES,
     seed: int = 0,
 ) -> tuple[Fusion, Quality]:
     """Return the calibration, and the quality of its scores on the held-out folds."""
@@ -78,14 +79,14 @@ def fit_fusion(
         np.array([one.derived for one in examples]),
         np.unique([one.artist for one in examples], return_inverse=True)[1],
     )
-    everything, samples = np.arange(len(examples)), table.resamples(seed)
+    everything, samples = np.arange(len(examples)), table.resamples(resamples, seed)
     means, spreads = table.scale(everything)
     z = z_scores(table.values, means, spreads)
     with threadpool_limits(1, "blas"):  # the products are so small that more threads only wait for each other
         held_out = {tie: table.held_out(tie, seed) for tie in ties}
         tie = min(held_out, key=lambda one: log_loss(table.derived, logistic(held_out[one])))
         *weights, intercept = table.regress(z, everything, tie).round(4).tolist()
-        resamples = [table.regress(z, rows, tie).round(2).tolist() for rows in samples]
+        refits = [table.regress(z, rows, tie).round(2).tolist() for rows in samples]
 
     scores = logistic(held_out[tie])
     cuts = _cuts(table.derived, scores)
@@ -104,7 +105,7 @@ def fit_fusion(
             for name, mean, spread, weight in zip(names, means.tolist(), spreads.tolist(), weights, strict=True)
         ],
         intercept=intercept,
-        resamples=resamples,
+        resamples=refits,
         thresholds=Thresholds(influence=influence, screening=screening, referral=referral),
         unrelated=round(float(np.median(held_out[tie][~table.derived])), 4),
         index_knots=list(
@@ -155,10 +156,10 @@ class _Table:
             log_odds[test] = z[test] @ fitted[:-1] + fitted[-1]
         return log_odds
 
-    def resamples(self, seed: int) -> list[Rows]:
+    def resamples(self, wanted: int, seed: int) -> list[Rows]:
         """Draw whole artists, since the pairs of one are not independent."""
         rng, count, samples = np.random.default_rng(seed), self.artists.max() + 1, list[Rows]()
-        while len(samples) < _RESAMPLES:
+        while len(samples) < wanted:
             times = np.bincount(rng.integers(count, size=count), minlength=count)
             rows = np.repeat(np.arange(len(self.artists)), times[self.artists])
             if 0 < self.derived[rows].sum() < len(rows):

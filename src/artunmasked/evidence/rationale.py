@@ -10,11 +10,16 @@ _BANDS: dict[Band, str] = {
     "potential_derivative": "The two images are alike enough for a closer look, but the evidence is mixed.",
     "probable_derivation": "The two images are as alike as a work and one that was made from it.",
 }
-ADVICE: dict[Disposition, str] = {
+_ADVICE: dict[Disposition, str] = {
     "no_concern": "Nothing here calls for action.",
     "monitor": "The evidence is fragile, so keep an eye on the case and take it no further on this alone.",
     "review": "Ask the uploader how the image was made before deciding anything.",
     "refer": "Refer the pair to a reviewer, who can weigh dates, access and permission.",
+}
+_EXCUSES = {
+    "own": "The reference is the uploader's own work.",
+    "licensed": "The uploader has a licence from its artist.",
+    "cleared": "A reviewer has already cleared this pair.",
 }
 _NAMED = 3
 _NOTABLE_Z = 0.5
@@ -31,9 +36,8 @@ def rationale(comparison: Comparison) -> str:
         sentences.append(f"Lined up, the upload covers {comparison.alignment.overlap.reference:.0%} of the reference.")
     if failed := [RULES[probe.name].title.lower() for probe in comparison.probes if not probe.holds]:
         sentences.append(f"The likeness did not pass every test: {'; '.join(failed)}.")
-    if comparison.reference.own:
-        sentences.append("The reference is the uploader's own work.")
-    return " ".join([*sentences, ADVICE[comparison.disposition]])
+    sentences += [sentence for flag, sentence in _EXCUSES.items() if getattr(comparison.reference, flag)]
+    return " ".join([*sentences, _ADVICE[comparison.disposition]])
 
 
 def _aspects(metrics: list[Metric]) -> str:

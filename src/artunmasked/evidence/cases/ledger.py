@@ -12,11 +12,13 @@ import msgspec
 import sqlalchemy as sa
 
 from artunmasked.evidence.cases.errors import StoreError
+from artunmasked.locations import is_url, split_password
 
 FORMAT_VERSION = 1
 START = "0" * 64
 _LOCK_WAIT_SECONDS = 60
 _ENTRIES_A_READ = 1000
+_POSTGRESQL = {"connect_timeout": 10, "prepare_threshold": None}  # a pooler may not keep prepared statements
 # Looking and creating under one lock lets two first writers race. The number is arbitrary.
 _CREATION_LOCKS = {"sqlite": "BEGIN IMMEDIATE", "postgresql": "SELECT pg_advisory_xact_lock(7402118)"}
 
@@ -136,15 +138,15 @@ class Ledger:
     """The chain's database: a SQLAlchemy URL, or the path of a SQLite file. Threads and processes may share it."""
 
     def __init__(self, location: str | os.PathLike[str], *, create: bool) -> None:
-        self.name = "the case store"
+        text, password = split_password(os.fspath(location)) if "://" in str(location) else (os.fspath(location), None)
+        self.name = f"the case store {text}"
         with self._explained():
-            text = os.fspath(location).replace("postgresql://", "postgresql+psycopg://")
             url = sa.make_url(text) if "://" in text else sa.URL.create("sqlite", database=text)
-            self.name += f" {url.set(query={}).render_as_string(hide_password=True) if '://' in text else text}"
-            if url.get_backend_name() not in _CREATION_LOCKS:
+            if is_url(text):
+                url = url.set(drivername="postgresql+psycopg", password=password)
+                self._engine = sa.create_engine(url, connect_args=_POSTGRESQL, pool_pre_ping=True, hide_parameters=True)
+            elif url.get_backend_name() != "sqlite":
                 raise StoreError(f"{self.name} is neither SQLite nor PostgreSQL")
-            if url.get_backend_name() == "postgresql":
-                self._engine = sa.create_engine(url, pool_pre_ping=True, hide_parameters=True)
             elif create or os.path.isfile(url.database or ""):  # noqa: PTH113 - Path.is_file raises on odd names
                 self._engine = sa.create_engine(url, connect_args={"timeout": _LOCK_WAIT_SECONDS}, hide_parameters=True)
                 sa.event.listen(self._engine, "connect", _overwrite_what_is_deleted)
@@ -201,7 +203,7 @@ class Ledger:
     def _explained(self) -> Iterator[None]:
         try:
             yield
-        except (sa.exc.SQLAlchemyError, ModuleNotFoundError) as error:
+        except sa.exc.SQLAlchemyError as error:
             cause = " ".join(str(getattr(error, "orig", error)).split())
             raise StoreError(f"cannot use {self.name}: {cause}") from error
 
