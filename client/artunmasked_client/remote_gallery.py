@@ -44,14 +44,15 @@ class RemoteGallery(Remote):
         metadata: Mapping[str, Any] | None = None,
         *,
         replace: bool = False,
+        conflicts: bool = True,
     ) -> Enrolment:
         """Add a work, and return once it can be found. Raises `ImageError`, or `ConflictError` if the id is taken."""
         try:
             text = json.dumps(dict(metadata or {}))
         except (TypeError, ValueError) as error:
             raise RequestError(f"JSON cannot hold the metadata: {error}") from error
-        file = "image", as_upload(image).read()
-        form: Fields = {"artist": artist, "metadata": text, "replace": json.dumps(replace), "image": file}
+        options = {"replace": json.dumps(replace), "conflicts": json.dumps(conflicts)}
+        form: Fields = {"artist": artist, "metadata": text, "image": ("image", as_upload(image).read()), **options}
         return self._rest.call("PUT", f"/works/{segment(work_id)}", Enrolment, form=form)
 
     def get(self, work_id: str) -> Work:

@@ -62,14 +62,14 @@ class Page(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Enrolment(msgspec.Struct, frozen=True, kw_only=True):
-    """A work that is safely stored, and other artists' works that it copies or imitates.
+    """A work that is safely stored, and other artists' works that it copies or imitates (None if not looked for).
 
     A result whose `versions.gallery` is at least `revision` has taken the work into account.
     """
 
     status: Stored
     work: Work
-    conflicts: list[Match]
+    conflicts: list[Match] | None
     revision: int
 
 

@@ -43,8 +43,9 @@ def test_the_server_stores_what_indexing_would(live, remote, bundle, new_work, t
         assert list(check(served)) == []
 
 
-def test_an_artist_is_told_of_a_thief_who_enrolled_first(remote, uploads, new_work):
-    theft = remote.enrol("stolen", "eve", new_work.read_bytes() + b"\0")
+def test_an_artist_is_told_of_a_thief_who_enrolled_first(remote, new_work):
+    theft = remote.enrol("stolen", "eve", new_work.read_bytes() + b"\0", conflicts=False)
+    assert theft.conflicts is None
     [conflict] = remote.enrol("mine", "zoë", new_work).conflicts
     assert (conflict.work, conflict.artist, conflict.relation) == ("stolen", "eve", "copy")
     assert conflict.enrolled == theft.work.enrolled
@@ -67,7 +68,7 @@ def test_licensed_and_cleared_matches_set_no_verdict(remote, client, painting):
 
 def test_any_id_means_itself_and_no_other(remote, new_work):
     ids = ["a", "a\n", "..", "a/../b", "/%2F?#+ "]
-    assert [remote.enrol(each, "zoë", new_work).work.id for each in ids] == ids
+    assert [remote.enrol(each, "zoë", new_work, conflicts=False).work.id for each in ids] == ids
     remote.remove(["a\n", ".."])
     assert [work.id for work in remote.works("zoë")] == ["/%2F?#+ ", "a", "a/../b"]
 

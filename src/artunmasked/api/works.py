@@ -25,6 +25,8 @@ class EnrolForm(Fields):
     """A JSON object. Giving none leaves what is stored."""
     replace: bool = False
     """Replace a work that has this id, but another image or artist."""
+    conflicts: bool = True
+    """Look for conflicts, which costs one screening."""
 
 
 class Listing(Fields):
@@ -60,8 +62,9 @@ async def enrol(id: str, form: Annotated[EnrolForm, MULTIPART], backing: Backed)
     [receipt] = await run_in_threadpool(store, database, backing.fingerprint, [entry])
     if isinstance(receipt, ConflictError):
         raise receipt
-    # After the commit, so that of two rivals who enrol at once, at least one is told of the other.
-    conflicts = [match for match in (await backing.triton.screen(upload)).matches if match.flagged]
+    conflicts = None
+    if form.conflicts:  # after the commit, so that of two rivals who enrol at once, at least one hears of the other
+        conflicts = [match for match in (await backing.triton.screen(upload)).matches if match.flagged]
     enrolment = Enrolment(status=receipt.status, work=receipt.work, conflicts=conflicts, revision=receipt.revision)
     return answer(enrolment, 201 if receipt.status == "added" else 200)
 

@@ -72,7 +72,7 @@ def _enrol(server: str, works: Works, replace: bool) -> Counter[str]:
         for work, ending in enrol_all(gallery, works, replace=replace):
             if isinstance(ending, Enrolment):
                 _tell(ending.status, work.id, work.artist, None)
-                _tell_conflicts(work.id, ending.conflicts)
+                _tell_conflicts(work.id, ending.conflicts or [])
                 statuses[ending.status] += 1
             else:
                 _tell("failed", work.id, work.artist, str(ending))

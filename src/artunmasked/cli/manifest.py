@@ -47,7 +47,7 @@ class Manifest:
         """`fields` are further columns to read, each with the `bare` headings that mean it here."""
         self.file = file
         self._owner = owner
-        self._fields = [meaning for meaning in fields or () if meaning not in _HEADINGS]
+        self._fields = [meaning for meaning in fields or () if meaning not in ("path", "id", owner)]
         known = (*_HEADINGS.items(), *(fields or {}).items())
         self._meanings = {spelling: meaning for meaning, spellings in known for spelling in spellings}
         if not file.is_file():
