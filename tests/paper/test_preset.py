@@ -10,17 +10,19 @@ import torch
 from artunmasked import Screener, load_encoder
 from artunmasked.attribution.written import VOCABULARY
 from artunmasked.calibration.stored import Calibration
+from artunmasked.evidence.semantic import Observer
 from artunmasked.gallery import Gallery, NewWork, index_works
 from artunmasked.gallery.copying import copy
-from artunmasked.policy_file import PolicyError, policy_in_force, write_policy
+from artunmasked.policy_file import PolicyError, policy_in_force, read_policy, write_policy
 from artunmasked.runtime.engines import FULL_PRECISION, load_networks
+from artunmasked.runtime.gpu_engines import Gate, graph_of
 from artunmasked.runtime.parity import PROBES, Probes
 from artunmasked_client import Client
 from artunmasked_export.checkpoints.clip import load_clip
 from artunmasked_export.checkpoints.dinov3 import load_dinov3
 from artunmasked_export.checkpoints.hub import Release
 from artunmasked_export.checkpoints.spai import load_spai
-from artunmasked_export.runtimes.operators import OPERATORS
+from artunmasked_export.runtimes.program import Program
 from artunmasked_export.vocabulary import SHIPPED, read_vocabulary
 
 replace = msgspec.structs.replace
@@ -57,9 +59,22 @@ def test_the_graphs_equal_the_networks(home, paper):
     np.testing.assert_allclose(np.load(paper.folder / VOCABULARY)["embeddings"][40], mean / mean.norm(), atol=1e-5)
 
 
-def test_the_torch_runtime_has_every_operator(paper):
-    graphs = (onnx.load(paper.folder / network.files["fp32"]).graph for network in paper.manifest.networks.values())
-    assert {node.op_type for graph in graphs for node in graph.node} <= set(OPERATORS)
+@pytest.mark.parametrize("name", ["embedder", "tile_encoder", "clip", "aggregator"])
+def test_the_torch_runtime_runs_the_graphs(paper, name):
+    program = Program(onnx.load_from_string(graph_of(paper, name, "fp32")).graph, "cpu")
+
+    def network(batch):
+        outputs = program({key: torch.tensor(array) for key, array in batch.items()})
+        return {key: tensor.numpy() for key, tensor in outputs.items()}
+
+    assert Gate(paper).parity(name, network).cosine > 0.9999
+
+
+def test_the_vocabulary_is_the_style_lexicon_of_comparisons(home, paper):
+    observer = Observer(paper, load_networks(paper, FULL_PRECISION))
+    sights = [observer.read((home / name).read_bytes()) for name in ("uploads/resized.jpg", "works/artist-2/0.png")]
+    ours, theirs = observer.words(*sights).lexicon
+    assert set() < set(ours) & set(theirs) <= set(map(str, read_vocabulary(SHIPPED)))
 
 
 def test_screening_under_the_gallerys_own_thresholds(home, paper, screener):
@@ -107,6 +122,12 @@ def test_indexing_calibrates_at_first_and_when_the_gallery_has_doubled(home, pap
     assert "Calibrated on 4 works" in run("gallery", "calibrate", "small", "--bundle", paper.folder).err
     answer = run("attribute", home / "portfolio", "--gallery", "small", "--bundle", paper.folder)
     assert "is not judged" in answer.out
+
+
+def test_calibrate_starts_from_the_gallerys_thresholds(paper, gallery, run):
+    arguments = "--gallery", gallery, "--bundle", paper.folder, "--false-match-rate", "1%", "--sample", 2
+    assert run("calibrate", *arguments, "--out", "policy.json").status == 0
+    assert read_policy("policy.json", paper) == policy_in_force(None, paper, gallery)  # two works change nothing
 
 
 def test_a_gallery_with_no_calibration_is_refused(home, paper, tmp_path):
