@@ -19,6 +19,7 @@ from artunmasked_client.errors import (
     UnreachableError,
 )
 from artunmasked_client.inquiries import GalleryWork
+from artunmasked_client.request_ids import request_id
 from artunmasked_client.results import (
     AiAssessment,
     Declaration,
@@ -94,4 +95,5 @@ __all__ = [
     "Upload",
     "Versions",
     "Work",
+    "request_id",
 ]

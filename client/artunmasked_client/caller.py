@@ -1,43 +1,43 @@
 """Make one call to a server, within a deadline and with retries. Both clients run this code."""
 
 import asyncio
-import random
-import time
-from collections.abc import Iterator
 from typing import Any
 
 import msgspec
 from tritonclient.grpc import InferInput
 
-from artunmasked_client import protocol
+from artunmasked_client import metrics, protocol
+from artunmasked_client.addresses import Address, Addresses, Credentials, each_of
 from artunmasked_client.attributions import Attribution
 from artunmasked_client.connection import Answer, Connection, bytes_input, flag_input, request_for
-from artunmasked_client.errors import BusyError, DeadlineError, ImageError, ServerError, UnreachableError
+from artunmasked_client.errors import (
+    ArtUnmaskedError,
+    BusyError,
+    DeadlineError,
+    ImageError,
+    ServerError,
+    UnreachableError,
+)
 from artunmasked_client.inquiries import ANSWERS, Inquiry
 from artunmasked_client.portfolio import Portfolio, Styled, skipped
+from artunmasked_client.replicas import Attempts, Refusal, Replica
+from artunmasked_client.request_ids import id_for_call
 from artunmasked_client.results import Result
 from artunmasked_client.uploads import Upload
 
-_FIRST_PAUSE = 0.1  # seconds
-_LONGEST_PAUSE = 2.0
 _READY_TIMEOUT = 5.0
 
 
-def pauses() -> Iterator[float]:
-    """Yield the waits between attempts: doubling, and jittered so that refused callers do not return together."""
-    longest = _FIRST_PAUSE
-    while True:
-        yield random.uniform(longest / 2, longest)
-        longest = min(2 * longest, _LONGEST_PAUSE)
-
-
 class Caller:
-    """A connection, and the rules for how long to keep trying on it."""
+    """A connection to each replica, and the calls that can be made on them."""
 
-    def __init__(self, address: str, *, timeout: float, retries: int, background: bool = False) -> None:
+    def __init__(
+        self, address: Addresses, credentials: Credentials, *, timeout: float, retries: int, background: bool = False
+    ) -> None:
         if timeout <= 0 or retries < 0:
             raise ValueError("timeout must be above zero, and retries zero or more")
-        self.connection = Connection(address)
+        addresses = [Address.read(text, tls=credentials.roots is not None) for text in each_of(address)]
+        self._connections = {Replica(str(one)): Connection(one, credentials) for one in addresses}
         self._timeout = timeout
         self._retries = retries
         self._background = background
@@ -58,7 +58,7 @@ class Caller:
             raise
         except DeadlineError as error:
             if not await self.ready():
-                address = self.connection.address
+                address = ", ".join(replica.address for replica in self._connections)
                 raise UnreachableError(f"the server at {address} has stopped answering: restart it") from error
             return upload.failed(error)
         except (ImageError, ServerError) as error:
@@ -86,27 +86,34 @@ class Caller:
         return await self._call(protocol.DESCRIBE_MODEL, [bytes_input(protocol.IMAGE, upload.read())], kind)
 
     async def ready(self) -> bool:
-        """Return whether the server answers, with the model loaded."""
-        return await self.connection.ready(_READY_TIMEOUT)
+        """Return whether any replica answers, with the model loaded."""
+        return any(await asyncio.gather(*(one.ready(_READY_TIMEOUT) for one in self._connections.values())))
+
+    def close(self) -> None:
+        """End the calls in flight."""
+        for connection in self._connections.values():
+            connection.close()
 
     async def _call(
         self, model: str, request: list[InferInput], kind: type[Answer], timeout: float | None = None
     ) -> Answer:
         """No call changes anything, so repeats are safe."""
-        allowed = self._timeout if timeout is None else timeout
-        deadline = time.monotonic() + allowed
-        retries, waits = self._retries, pauses()
-        while True:
-            pause = next(waits)
-            try:
-                return await self.connection.call(model, request, kind, deadline - time.monotonic())
-            except (BusyError, UnreachableError) as error:
-                # A busy server is making progress, so only the deadline ends the wait for it.
-                if isinstance(error, UnreachableError):
-                    retries = retries - 1 if error.retryable else -1
-                elif self._background:
-                    # Waiting for live traffic to ebb is no failure, however long it takes.
-                    deadline = time.monotonic() + pause + allowed
-                if retries < 0 or self._retries == 0 or time.monotonic() + pause >= deadline:
-                    raise
-                await asyncio.sleep(pause)
+        allowed, name = self._timeout if timeout is None else timeout, id_for_call()
+        attempts = Attempts(self._connections, allowed, self._retries, patient=self._background)
+        try:
+            with metrics.timed(metrics.CALLS, model):
+                while True:
+                    refusals: list[Refusal] = []
+                    for replica in attempts.round():
+                        try:
+                            with replica.attempt():
+                                return await self._connections[replica].call(
+                                    model, request, kind, attempts.seconds_left, name
+                                )
+                        except (BusyError, UnreachableError) as refusal:
+                            # Its traceback leads back to this frame, and the cycle would keep the upload in memory.
+                            refusals.append(refusal.with_traceback(None))
+                    await asyncio.sleep(attempts.pause_after(refusals))
+        except ArtUnmaskedError as error:
+            error.request_id = name
+            raise

@@ -1,11 +1,13 @@
 """The two clients: the same calls, awaited on the caller's event loop or waited for from a private one."""
 
 import asyncio
+import os
 from collections.abc import AsyncGenerator, AsyncIterable, Callable, Generator, Iterable
 from contextlib import aclosing
 from functools import partial
 from typing import Any, cast
 
+from artunmasked_client.addresses import READ_VARIABLE, Addresses, CaFile, Credentials
 from artunmasked_client.attributions import Attribution
 from artunmasked_client.background import BackgroundLoop
 from artunmasked_client.caller import Caller
@@ -24,16 +26,20 @@ _BACKGROUND_WINDOW = 8  # as many as a server lets wait, so that a backfill alon
 class _Base:
     def __init__(
         self,
-        address: str = f"127.0.0.1:{DEFAULT_PORT}",
+        address: Addresses = f"127.0.0.1:{DEFAULT_PORT}",
         *,
+        token: str | None = None,
+        ca: CaFile | None = None,
         timeout: float = 120.0,
         retries: int = 5,
         window: int | None = None,
         window_bytes: int = 64 * 2**20,
         background: bool = False,
     ) -> None:
-        """Connect to `HOST:PORT` on first use.
+        """Connect on first use to `HOST:PORT` or `tls://HOST:PORT`, or to several replicas.
 
+        `token` is the read token: by default `ARTUNMASKED_READ_TOKEN`, or else `ARTUNMASKED_TOKEN`. `ca` is a file
+        of certificates to trust: by default `ARTUNMASKED_CA`.
         `timeout` is the seconds allowed for one upload, its retries included. `retries` is how often to try an
         unreachable server again. `screen_many` keeps at most `window` uploads and `window_bytes` in flight.
         A `background` client gives way to others: it is served only while few uploads wait, and waits until then.
@@ -42,7 +48,8 @@ class _Base:
             window = _BACKGROUND_WINDOW if background else _WINDOW
         if window < 1 or window_bytes < 1:
             raise ValueError("window and window_bytes must be at least 1")
-        self._caller = Caller(address, timeout=timeout, retries=retries, background=background)
+        credentials = Credentials.find(os.environ.get(READ_VARIABLE) if token is None else token, ca)
+        self._caller = Caller(address, credentials, timeout=timeout, retries=retries, background=background)
         self._most, self._most_bytes = window, window_bytes
         self._loop = BackgroundLoop()  # idle unless the blocking client uses it
 
@@ -112,7 +119,7 @@ class AsyncClient(_Base):
 
     async def close(self) -> None:
         """Close the connection, which ends the calls in flight."""
-        self._caller.connection.close()
+        self._caller.close()
 
     async def _ask(self, read: Callable[[], Inquiry]) -> object:
         return await self._caller.ask(await asyncio.to_thread(read))
@@ -159,7 +166,7 @@ class Client(_Base, Inquirer):
 
     def close(self) -> None:
         """Close the connection, which ends the calls in flight."""
-        self._caller.connection.close()
+        self._caller.close()
         self._loop.close()
 
     def _ask(self, inquiry: Inquiry) -> object:

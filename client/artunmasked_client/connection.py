@@ -2,16 +2,17 @@
 
 import asyncio
 import contextlib
-import ipaddress
-import re
 from typing import TypeVar
 
+import grpc
 import msgspec
 import numpy as np
 from tritonclient.grpc import InferenceServerClient, InferenceServerException, InferInput, InferResult
 
 from artunmasked_client import protocol
+from artunmasked_client.addresses import READ_VARIABLE, Address, Credentials, grpc_key
 from artunmasked_client.errors import (
+    AccessError,
     ArtUnmaskedError,
     BusyError,
     DeadlineError,
@@ -23,7 +24,7 @@ from artunmasked_client.uploads import Upload
 
 Answer = TypeVar("Answer")
 
-_ADDRESS = re.compile(r"(?:\[(?P<ipv6>[^\]]+)\]|(?P<host>[^:/\s]+))(?::(?P<port>[0-9]{1,5}))?")
+_DEAD_WORKER = "is not healthy"  # what Triton says of one
 _CHANNEL_OPTIONS = [
     ("grpc.max_send_message_length", -1),
     ("grpc.max_receive_message_length", -1),
@@ -34,20 +35,30 @@ _CHANNEL_OPTIONS = [
     ("grpc.min_reconnect_backoff_ms", 4000),
     # A new client must not inherit the failed connection of an earlier one.
     ("grpc.use_local_subchannel_pool", 1),
+    # A name with several addresses is several replicas.
+    ("grpc.lb_policy_name", "round_robin"),
+    # A machine that vanishes closes no connection, and its calls would wait out their deadlines.
+    ("grpc.keepalive_time_ms", 10_000),
+    ("grpc.keepalive_timeout_ms", 20_000),
+    ("grpc.http2.ping_timeout_ms", 20_000),
+    ("grpc.http2.max_pings_without_data", 0),
 ]
 
 
-def host_and_port(address: str) -> tuple[str, int]:
-    """Read `HOST:PORT`, or a host alone. An IPv6 host keeps its brackets."""
-    parts = _ADDRESS.fullmatch(address)
-    if parts is None or int(parts["port"] or 0) > 65535:
-        raise UnreachableError(f"{address!r} is not a server's address: give HOST:PORT")
-    return parts["host"] or f"[{parts['ipv6']}]", int(parts["port"] or protocol.DEFAULT_PORT)
+def open_channel(address: Address, credentials: Credentials) -> InferenceServerClient:
+    """Return Triton's own client. For this machine it ignores the environment's proxy settings."""
+    options: list[tuple[str, object]] = [
+        *_CHANNEL_OPTIONS,
+        ("grpc.enable_http_proxy", int(not address.is_this_machine)),
+    ]
+    if credentials.server_name is not None:
+        options.append(("grpc.ssl_target_name_override", credentials.server_name))
+    trust = grpc.ssl_channel_credentials(credentials.roots) if address.tls else None
+    return InferenceServerClient(str(address), creds=trust, channel_args=options)
 
 
-def open_channel(address: str, *, direct: bool) -> InferenceServerClient:
-    """Return Triton's own client. A `direct` one ignores the environment's proxy settings."""
-    return InferenceServerClient(address, channel_args=[*_CHANNEL_OPTIONS, ("grpc.enable_http_proxy", int(not direct))])
+def key_header(credentials: Credentials) -> dict[str, str]:
+    return {protocol.KEY_HEADER: grpc_key(credentials.token)} if credentials.token else {}
 
 
 def bytes_input(name: str, *values: bytes) -> InferInput:
@@ -87,13 +98,15 @@ class Connection:
     disturb each other when a process has several.
     """
 
-    def __init__(self, address: str) -> None:
-        host, port = host_and_port(address)
-        self.address = f"{host}:{port}"
-        self._triton = open_channel(self.address, direct=_is_this_machine(host.strip("[]")))
+    def __init__(self, address: Address, credentials: Credentials) -> None:
+        self.address = address
+        self._triton = open_channel(address, credentials)
+        self._headers = key_header(credentials)
         self._closed = False
 
-    async def call(self, model: str, request: list[InferInput], kind: type[Answer], timeout: float) -> Answer:
+    async def call(
+        self, model: str, request: list[InferInput], kind: type[Answer], timeout: float, request_id: str
+    ) -> Answer:
         """Send one request, and read its answer as `kind`. Cancelling the coroutine cancels the call."""
         self._check_open()
         loop = asyncio.get_running_loop()
@@ -103,7 +116,9 @@ class Connection:
             with contextlib.suppress(RuntimeError):  # a cancelled call can end after its loop has closed
                 loop.call_soon_threadsafe(answers.put_nowait, error or result)
 
-        call = self._triton.async_infer(model, request, answered, client_timeout=timeout)
+        call = self._triton.async_infer(
+            model, request, answered, request_id=request_id, client_timeout=timeout, headers=self._headers
+        )
         try:
             answer = await answers.get()
         finally:
@@ -146,19 +161,16 @@ class Connection:
             return ServerError(failure.message, failure.code)
         if status == "DEADLINE_EXCEEDED":
             return DeadlineError(f"the server at {self.address} did not answer in time: allow a longer timeout")
+        if protocol.KEY_HEADER in message:
+            fault = "refuses this token" if self._headers else "needs a token"
+            return AccessError(f"the server at {self.address} {fault}: gRPC takes its read token, as {READ_VARIABLE}")
+        if _DEAD_WORKER in message:
+            return BusyError(f"the server at {self.address} is replacing a worker: try again")
         # The last three come from a server that is stopping, one without our model, and one that is not Triton.
         if status in ("UNAVAILABLE", "CANCELLED", "NOT_FOUND", "UNIMPLEMENTED"):
             return UnreachableError(
                 f"no ArtUnmasked server answers at {self.address} ({message}): "
-                "check the address, or start one with `artunmasked serve`",
+                "check the address and whether it uses TLS, or start one with `artunmasked serve`",
                 retryable=status in ("UNAVAILABLE", "CANCELLED"),
             )
         return ServerError(f"the server at {self.address} failed with {status}: {message}")
-
-
-def _is_this_machine(host: str) -> bool:
-    try:
-        address = ipaddress.ip_address(host)
-    except ValueError:
-        return host.lower().rstrip(".").rpartition(".")[2] == "localhost"
-    return address.is_loopback or address.is_unspecified

@@ -5,6 +5,7 @@ class ArtUnmaskedError(Exception):
     """The root of all our errors. The message names the cause and the next step."""
 
     code = "internal"
+    request_id: str | None = None  # of the call to a server that failed, as that server logs it
 
 
 class ImageError(ArtUnmaskedError):

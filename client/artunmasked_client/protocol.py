@@ -8,6 +8,7 @@ from artunmasked_client.results import Failure
 
 DEFAULT_PORT = 8001
 HTTP_OFFSET = 2  # the HTTP API's port is this far above gRPC's
+KEY_HEADER = "triton-grpc-protocol-key"  # Triton chooses all but the last word
 MODEL = "screen"
 IMAGE = "IMAGE"
 UPLOADER = "UPLOADER"

@@ -1,6 +1,6 @@
 """Make one call to a server's HTTP API, within a deadline and with retries."""
 
-import os
+import ssl
 import time
 from collections.abc import Mapping
 from json import dumps
@@ -10,7 +10,8 @@ from urllib.parse import quote, urlencode
 import msgspec
 import urllib3
 
-from artunmasked_client import errors
+from artunmasked_client import errors, replicas, request_ids
+from artunmasked_client.addresses import Address, Addresses, CaFile, Credentials, each_of
 from artunmasked_client.protocol import DEFAULT_PORT, HTTP_OFFSET
 from artunmasked_client.results import Failure
 
@@ -19,7 +20,6 @@ Self = TypeVar("Self", bound="Remote")
 Fields = Mapping[str, str | tuple[str, bytes] | None]
 
 PREFIX = "/v1"
-TOKEN_VARIABLE = "ARTUNMASKED_TOKEN"
 
 _CONNECTIONS = 32
 _CONNECT_SECONDS = 5
@@ -48,16 +48,15 @@ def segment(name: str) -> str:
 
 
 class Rest:
-    """Connections to one HTTP API. Threads may share them."""
+    """Connections to the HTTP API of each replica. Threads may share them."""
 
-    def __init__(self, address: str, token: str | None, timeout: float, retries: int) -> None:
-        self.url = _url_of(address)
-        token = (os.environ.get(TOKEN_VARIABLE, "") if token is None else token).strip()
-        if not (token.isascii() and token.isprintable()):
-            raise errors.AccessError("the token has characters that no token has")
+    def __init__(self, address: Addresses, credentials: Credentials, timeout: float, retries: int) -> None:
+        roots, token = credentials.roots, credentials.token
+        self._replicas = [replicas.Replica(_url_of(one, tls=roots is not None)) for one in each_of(address)]
         self._headers = {"Authorization": f"Bearer {token}"} if token else {}
         self._timeout, self._retries = timeout, retries
-        self._pool = urllib3.PoolManager(maxsize=_CONNECTIONS, retries=False)
+        trust = None if roots is None else ssl.create_default_context(cadata=roots.decode("ascii", "ignore"))
+        self._pool = urllib3.PoolManager(maxsize=_CONNECTIONS, retries=False, ssl_context=trust)
 
     def call(
         self,
@@ -70,53 +69,54 @@ class Rest:
         json: object = None,
     ) -> Answer:
         """Fields that are None are left out. A POST is not safe to repeat, so is sent again only if it did nothing."""
-        url, headers, body = f"{self.url}{PREFIX}{path}", dict(self._headers), None
+        path, body = f"{PREFIX}{path}", None
+        headers = self._headers | {request_ids.HEADER: request_ids.id_for_call()}
         if query := _given(query or {}):
-            url += f"?{urlencode(query)}"
+            path += f"?{urlencode(query)}"
         if form:
             body, headers["Content-Type"] = urllib3.encode_multipart_formdata(_given(form))
         elif json is not None:
             body, headers["Content-Type"] = dumps(msgspec.to_builtins(json)).encode(), "application/json"
-        from artunmasked_client.caller import pauses  # here, since it loads gRPC
-
-        deadline, retries, waits = time.monotonic() + self._timeout, self._retries, pauses()
+        attempts = replicas.Attempts(self._replicas, self._timeout, self._retries)
         while True:
-            try:
-                return self._read(self._send(method, url, headers, body, deadline - time.monotonic()), kind)
-            except (errors.BusyError, errors.UnreachableError) as error:
-                if isinstance(error, errors.UnreachableError):
-                    retries = retries - 1 if error.retryable else -1
-                pause = next(waits)
-                if retries < 0 or self._retries == 0 or time.monotonic() + pause >= deadline:
-                    raise
-                time.sleep(pause)
+            refusals: list[replicas.Refusal] = []
+            for replica in attempts.round():
+                try:
+                    with replica.attempt():
+                        response = self._send(method, replica.address, path, headers, body, attempts.seconds_left)
+                        return self._read(replica.address, response, kind)
+                except (errors.BusyError, errors.UnreachableError) as refusal:
+                    if isinstance(refusal, errors.UnreachableError) and not refusal.retryable and method == "POST":
+                        raise
+                    refusals.append(refusal.with_traceback(None))
+            time.sleep(attempts.pause_after(refusals))
 
     def close(self) -> None:
         self._pool.clear()
 
     def _send(
-        self, method: str, url: str, headers: dict[str, str], body: bytes | None, seconds: float
+        self, method: str, url: str, path: str, headers: dict[str, str], body: bytes | None, seconds: float
     ) -> urllib3.BaseHTTPResponse:
         timeout = urllib3.Timeout(total=max(seconds, 0.001), connect=_CONNECT_SECONDS)
         try:
-            return self._pool.request(method, url, body=body, headers=headers, timeout=timeout, redirect=False)
+            return self._pool.request(method, url + path, body=body, headers=headers, timeout=timeout, redirect=False)
         except urllib3.exceptions.ReadTimeoutError as error:
-            raise errors.DeadlineError(f"{self.url} did not answer in time: allow a longer timeout") from error
+            raise errors.DeadlineError(f"{url} did not answer in time: allow a longer timeout") from error
         except urllib3.exceptions.HTTPError as error:
             raise errors.UnreachableError(
-                f"no ArtUnmasked server answers at {self.url} ({error.__cause__ or error}): "
+                f"no ArtUnmasked server answers at {url} ({error.__cause__ or error}): "
                 "check the address, or start one with `artunmasked serve`",
                 retryable=method != "POST" or isinstance(error, urllib3.exceptions.ConnectTimeoutError),
             ) from error
 
-    def _read(self, response: urllib3.BaseHTTPResponse, kind: type[Answer]) -> Answer:
+    def _read(self, url: str, response: urllib3.BaseHTTPResponse, kind: type[Answer]) -> Answer:
         try:
             if response.status < 300:
                 return cast(Answer, response.data) if kind is bytes else msgspec.json.decode(response.data, type=kind)
             failure = msgspec.json.decode(response.data, type=Refusal).error
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
             raise errors.UnreachableError(
-                f"the answer from {self.url} (status {response.status}) is not ArtUnmasked's: {error}",
+                f"the answer from {url} (status {response.status}) is not ArtUnmasked's: {error}",
                 retryable=response.status == 503,  # a load balancer with no replica to turn to
             ) from error
         if response.status in _BAD_IMAGE:
@@ -131,17 +131,15 @@ class Remote:
 
     def __init__(
         self,
-        address: str = f"127.0.0.1:{DEFAULT_PORT}",
+        address: Addresses = f"127.0.0.1:{DEFAULT_PORT}",
         *,
         token: str | None = None,
+        ca: CaFile | None = None,
         timeout: float = 120.0,
         retries: int = 5,
     ) -> None:
-        """`address` is the `HOST:PORT` that `Client` takes, or the API's own URL. The options are as for `Client`.
-
-        `token` is by default `ARTUNMASKED_TOKEN`.
-        """
-        self._rest = Rest(address, token, timeout, retries)
+        """`address` is what `Client` takes, or the API's own URL. The options are as for `Client`."""
+        self._rest = Rest(address, Credentials.find(token, ca), timeout, retries)
 
     def close(self) -> None:
         self._rest.close()
@@ -153,13 +151,11 @@ class Remote:
         self.close()
 
 
-def _url_of(address: str) -> str:
-    if address.startswith(("http://", "https://")):
-        return address.rstrip("/").removesuffix(PREFIX)
-    from artunmasked_client.connection import host_and_port
-
-    host, port = host_and_port(address)
-    return f"http://{host}:{port + HTTP_OFFSET}"
+def _url_of(text: str, *, tls: bool) -> str:
+    if text.startswith(("http://", "https://")):
+        return text.rstrip("/").removesuffix(PREFIX)
+    address = Address.read(text, tls=tls)
+    return f"{'https' if address.tls else 'http'}://{address.host}:{address.port + HTTP_OFFSET}"
 
 
 def _given(fields: Fields) -> dict[str, Any]:

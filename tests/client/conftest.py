@@ -10,7 +10,7 @@ import msgspec
 import pytest
 from tritonclient.grpc import service_pb2, service_pb2_grpc
 
-from artunmasked_client import AsyncClient, Client, Result, caller
+from artunmasked_client import AsyncClient, Client, Result, replicas
 
 
 class ScriptedServer(service_pb2_grpc.GRPCInferenceServiceServicer):
@@ -20,6 +20,7 @@ class ScriptedServer(service_pb2_grpc.GRPCInferenceServiceServicer):
         self.script = []
         self.calls = 0
         self.inputs = []
+        self.ids = []
         self.is_ready = True
         self.hanging = threading.Event()
         self.abandoned = threading.Event()
@@ -29,6 +30,7 @@ class ScriptedServer(service_pb2_grpc.GRPCInferenceServiceServicer):
 
     def ModelInfer(self, request, context):
         self.calls += 1
+        self.ids.append(request.id)
         self.inputs.append(dict(zip((each.name for each in request.inputs), request.raw_input_contents, strict=True)))
         step = self.script.pop(0) if self.script else None
         if step == "hang":
@@ -45,8 +47,7 @@ class ScriptedServer(service_pb2_grpc.GRPCInferenceServiceServicer):
         return response
 
 
-@pytest.fixture
-def scripted():
+def running():
     servicer = ScriptedServer()
     server = grpc.server(ThreadPoolExecutor(4))
     service_pb2_grpc.add_GRPCInferenceServiceServicer_to_server(servicer, server)
@@ -56,10 +57,14 @@ def scripted():
     server.stop(0).wait()
 
 
+scripted = pytest.fixture(running, name="scripted")
+other = pytest.fixture(running, name="other")
+
+
 @pytest.fixture(autouse=True)
 def short_pauses(monkeypatch):
-    monkeypatch.setattr(caller, "_FIRST_PAUSE", 0.001)
-    monkeypatch.setattr(caller, "_LONGEST_PAUSE", 0.008)
+    monkeypatch.setattr(replicas, "_FIRST_PAUSE", 0.001)
+    monkeypatch.setattr(replicas, "_LONGEST_PAUSE", 0.008)
 
 
 class Awaited:

@@ -1,12 +1,12 @@
 import pytest
 
-from artunmasked_client import BusyError, caller
+from artunmasked_client import BusyError, replicas
 
 FULL = ("UNAVAILABLE", "artunmasked.busy: the server has no room for background work")
 
 
 def test_only_a_background_client_outwaits_its_timeout(scripted, connect, monkeypatch):
-    monkeypatch.setattr(caller, "pauses", lambda: iter([0.6] * 9))
+    monkeypatch.setattr(replicas, "pauses", lambda: iter([0.6] * 9))
     scripted.script = [FULL] * 4
     with pytest.raises(BusyError):
         connect(scripted.address, timeout=1).screen(b"x")

@@ -11,7 +11,7 @@ from artunmasked_client import (
     ImageError,
     ServerError,
     UnreachableError,
-    caller,
+    replicas,
 )
 
 DOWN = ("UNAVAILABLE", "connection reset")
@@ -74,7 +74,7 @@ def test_what_would_fail_again_is_not_retried(scripted, connect, step, kind, cod
 
 
 def test_pauses_double_up_to_a_limit_and_are_jittered():
-    first, second = (list(itertools.islice(caller.pauses(), 6)) for _ in range(2))
+    first, second = (list(itertools.islice(replicas.pauses(), 6)) for _ in range(2))
     assert first != second
     for pause, longest in zip(first, [0.001, 0.002, 0.004, 0.008, 0.008, 0.008], strict=True):
         assert longest / 2 <= pause <= longest

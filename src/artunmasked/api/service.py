@@ -14,6 +14,7 @@ from artunmasked.gallery import Gallery
 from artunmasked.locations import Location
 from artunmasked.serving.errors import ServeError
 from artunmasked.serving.tokens import Tokens
+from artunmasked_client.addresses import Credentials
 from artunmasked_client.caller import Caller
 
 _CALL_SECONDS = 120
@@ -36,8 +37,8 @@ def http_api(
 ) -> Iterator[None]:
     """Answer while the block lasts. Leaving it stops listening, and waits for the calls in flight."""
     with ExitStack() as stack:
-        caller = Caller(triton, timeout=_CALL_SECONDS, retries=0)  # a refusal goes straight back to our own caller
-        stack.enter_context(closing(caller.connection))
+        caller = Caller(triton, Credentials(), timeout=_CALL_SECONDS, retries=0)
+        stack.enter_context(closing(caller))
         opened = None if gallery is None else stack.enter_context(Gallery.open(gallery, fingerprint=fingerprint))
         app = make_app(
             Backing(

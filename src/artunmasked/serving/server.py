@@ -29,6 +29,7 @@ from artunmasked.serving.settings import Settings
 from artunmasked.serving.tokens import Tokens
 from artunmasked.serving.worker_python import mirror_this_python
 from artunmasked_client import ArtUnmaskedError, Client
+from artunmasked_client.addresses import Address, Credentials
 from artunmasked_client.connection import open_channel
 from artunmasked_client.protocol import HTTP_OFFSET
 
@@ -146,7 +147,7 @@ class Server:
 
     def _wait_until_loaded(self, name: str) -> None:
         deadline = time.monotonic() + _START_SECONDS
-        with open_channel(self.address, direct=True) as triton:
+        with open_channel(Address.read(self.address), Credentials()) as triton:
             while (death := self._triton.death()) is None and time.monotonic() < deadline:
                 # By name, since another server may have taken the port after we checked it.
                 with contextlib.suppress(InferenceServerException):
