@@ -38,14 +38,14 @@ def test_links_are_followed_but_not_loops_or_pipes(files, tmp_path):
 
 def test_an_unreadable_folder_is_an_error_in_its_place(files, tmp_path, monkeypatch):
     files("a.jpg", "locked/b.jpg", "z.jpg")
-    iterdir = Path.iterdir
+    scandir = os.scandir
 
     def refuse(folder):  # file modes do not stop root
-        if folder.name == "locked":
+        if str(folder).endswith("locked"):
             raise PermissionError(13, "Permission denied")
-        return iterdir(folder)
+        return scandir(folder)
 
-    monkeypatch.setattr(Path, "iterdir", refuse)
+    monkeypatch.setattr(os, "scandir", refuse)
     first, locked, last = Inputs([tmp_path], None, ours=[])
     assert (first.name, locked.name, last.name) == ("a.jpg", "locked", "z.jpg")
     with pytest.raises(ImageError, match="Permission denied"):

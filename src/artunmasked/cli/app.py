@@ -10,6 +10,7 @@ import typer
 
 from artunmasked.cli import (
     attribute,
+    backfill,
     calibrate,
     case,
     compare,
@@ -30,6 +31,7 @@ from artunmasked.cli.lists import ListsCommand
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command(cls=PlaceCommand)(index.index)
 app.command()(screen.screen)
+app.command()(backfill.backfill)
 app.command()(attribute.attribute)
 app.command()(compare.compare)
 app.command()(compare.origin)

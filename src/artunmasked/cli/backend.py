@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from artunmasked.cli import terminal
 from artunmasked.cli.errors import UsageError
 from artunmasked.devices import Device
+from artunmasked.locations import for_child
 
 if TYPE_CHECKING:
     from artunmasked import Screener
@@ -25,6 +26,7 @@ class Backend:
     device: Device = "cpu"
     engine: str = "auto"
     captions: str | None = None
+    background: bool = False
 
     def __post_init__(self) -> None:
         if self.server is not None and self.gallery is not None:
@@ -42,20 +44,27 @@ class Backend:
     def has_gallery(self) -> bool:
         return self.gallery is not None or self.server is not None
 
+    def judges(self) -> list[object]:
+        """Return the options that decide verdicts. A server may move, so its address is not among them."""
+        places = (self.gallery, self.bundle if self.server is None else None, self.policy)
+        return [self.server is None, *(str(for_child(place)[0]) for place in places)]
+
+    def check_gallery(self) -> None:
+        from artunmasked.gallery import Gallery
+
+        if self.gallery is not None:
+            with Gallery.open(self.gallery) as opened:
+                if opened.count() == 0:
+                    terminal.note(f"The gallery {opened.database.name} is empty, so nothing will match.")
+
     def open(self) -> "Screener | Client":
         """Return a context manager with the calls that both have."""
         if self.server is not None:
             from artunmasked_client import Client
 
-            return Client(self.server)
+            return Client(self.server, background=self.background)
 
-        from artunmasked.gallery import Gallery
-
-        if self.gallery is not None:
-            with Gallery.open(self.gallery) as opened:  # now, since the bundle may take minutes to build
-                if opened.count() == 0:
-                    terminal.note(f"The gallery {opened.database.name} is empty, so nothing will match.")
-
+        self.check_gallery()  # now, since the bundle may take minutes to build
         from artunmasked import Screener
 
         captioner = load_captioner(self.captions)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from artunmasked.cli.errors import UsageError
-from artunmasked.cli.results_file import FORMULA
+from artunmasked.cli.results_format import FORMULA
 from artunmasked.evidence.cases.store import CaseStore, intact_parts
 from artunmasked_client.cases import CaseRecord
 

@@ -13,6 +13,7 @@ _EXTRAS = {
     "tensorrt": "tensorrt",
     "server": "fastapi psutil pytriton uvicorn",
     "postgresql": "psycopg",
+    "backfill": "boto3 botocore pyarrow ray",
 }
 
 

@@ -57,12 +57,12 @@ class Inputs:
         self._walker = Walker()
 
     def __iter__(self) -> Iterator[Input]:
-        excluded = self._excluded()
+        walker = Walker(self._excluded())
         for row in self._manifest or ():
             if self._paths:
-                excluded.add(identity(row.path))
+                walker.exclude(identity(row.path))
             yield Input(row.path, row.name, row)
-        self._walker = Walker(excluded)
+        self._walker = walker
         for root in self._paths:
             if os.path.isdir(root):  # noqa: PTH112 - Path.is_dir raises on what it may not look at
                 for path, error in self._walker.walk(root):
@@ -96,8 +96,7 @@ class Inputs:
 
     def summarise(self, counts: Counter[str]) -> None:
         """Tell the user what became of the inputs."""
-        kinds = ", ".join(f"{number:,} {kind}" for kind, number in counts.most_common())
-        terminal.note(f"{terminal.counted(counts.total(), 'file')}: {kinds}. {self._passed_over()}".rstrip())
+        terminal.note(f"{terminal.tally(counts)} {self._passed_over()}".rstrip())
 
     def _passed_over(self) -> str:
         number = self._walker.passed_over

@@ -12,7 +12,7 @@ import msgspec
 from artunmasked.cli import terminal
 from artunmasked.cli.inputs import Input
 from artunmasked.cli.manifest import Manifest, Row, bare
-from artunmasked.cli.results_file import FORMULA
+from artunmasked.cli.results_format import FORMULA
 from artunmasked.evaluation.labels import Label, comparable
 from artunmasked_client import Upload
 

@@ -38,6 +38,7 @@ class Row:
     owner: str | None
     fields: dict[str, str]
     extra: dict[str, str]
+    cell: str  # the path as it was typed
 
 
 class Manifest:
@@ -135,7 +136,7 @@ class Manifest:
         name = (whole.relative_to(folder) if whole.is_relative_to(folder) else whole).as_posix()
         extra = {header[index]: value for index, value in values.items() if header[index]}
         fields = {meaning: known[meaning] for meaning in self._fields if meaning in known}
-        return Row(line, path, name, known.get("id"), known.get(self._owner), fields, extra)
+        return Row(line, path, name, known.get("id"), known.get(self._owner), fields, extra, known["path"])
 
     def locate(self, cell: str) -> Path:
         """Return the file that a cell names, though it was padded, or written on another operating system."""

@@ -44,3 +44,15 @@ PathsArgument = Annotated[
     list[Path] | None, typer.Argument(metavar="PATH", help="Image files, or folders to search for them.")
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print a line of JSON for each, in place of the table.")]
+UploaderOption = Annotated[
+    str | None, typer.Option(metavar="ARTIST", help="Who uploaded the files. Their own works set no verdict.")
+]
+LicensedOption = Annotated[
+    list[str] | None, typer.Option(metavar="ARTIST", help="Their works set no verdict either. Repeat for each.")
+]
+RetryOption = Annotated[
+    bool, typer.Option("--retry-failed", help="Keep the rows in --out, and screen again only those that failed.")
+]
+YieldOption = Annotated[
+    bool, typer.Option("--yield/--no-yield", help="With --server and --out, give way to the server's live traffic.")
+]

@@ -5,6 +5,7 @@ import json
 import os
 import re
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -52,6 +53,12 @@ def note(message: str) -> None:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def tally(counts: Counter[str]) -> str:
+    """Say what became of some files."""
+    kinds = ", ".join(f"{number:,} {kind}" for kind, number in counts.most_common())
+    return f"{counted(counts.total(), 'file')}: {kinds}."
 
 
 @contextmanager

@@ -4,10 +4,11 @@ import fnmatch
 import os
 import re
 import stat
-from collections.abc import Collection, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from artunmasked.cli.errors import UsageError
+from artunmasked.cli.spill import SpilledSet
 
 Identity = tuple[int, int]
 
@@ -20,6 +21,10 @@ _STRAYS = (
     *(".~lock.*#", "~$*.xls?", "~$*.doc?", ".picasa.ini", ".BridgeSort", ".dropbox", ".nomedia"),
 )
 _STRAY = re.compile("|".join(map(fnmatch.translate, _STRAYS)), re.IGNORECASE)
+
+
+def is_stray(name: str) -> bool:
+    return _STRAY.match(name) is not None
 
 
 def identity(file: Path | int) -> Identity | None:
@@ -38,40 +43,48 @@ def _identity(status: os.stat_result) -> Identity | None:
 class Walker:
     """Walks folders in the order of their names, following links, and counts what it passes over."""
 
-    def __init__(self, excluded: Collection[Identity | None] = ()) -> None:
+    def __init__(self, excluded: Iterable[Identity | None] = ()) -> None:
         self.passed_over = 0
-        self._excluded = set(excluded) - {None}
+        self._excluded = SpilledSet()
+        self.exclude(*excluded)
+
+    def exclude(self, *files: Identity | None) -> None:
+        self._excluded.update(str(file) for file in files if file)
 
     def excludes(self, path: Path) -> bool:
-        return identity(path) in self._excluded
+        return str(identity(path)) in self._excluded
 
     def walk(self, root: Path) -> Iterator[tuple[Path, OSError | None]]:
         """Yield each file, and with its error each entry that cannot be looked at."""
         # A link to any folder that holds this one is a loop.
-        stack = [(root, frozenset(map(identity, root.resolve().parents)))]
+        stack: list[tuple[Iterator[Path], frozenset[Identity | None]]]
+        stack = [(iter([root]), frozenset(map(identity, root.resolve().parents)))]
         while stack:
-            path, above = stack.pop()
+            entries, above = stack[-1]
+            if (path := next(entries, None)) is None:
+                stack.pop()
+                continue
             try:
                 status = path.stat()
                 here = _identity(status)
-                if here in self._excluded:
+                if str(here) in self._excluded:
                     continue
                 if stat.S_ISREG(status.st_mode):
                     yield path, None
                 elif stat.S_ISDIR(status.st_mode) and (here is None or here not in above):
-                    inside = above | {here}
-                    stack += [(path / name, inside) for name in sorted(self._names(path), reverse=True)]
+                    stack.append((map(path.joinpath, SpilledSet(self._names(path))), above | {here}))
                 else:
                     self.passed_over += 1  # a loop, or a pipe or device, on which reading would hang
             except OSError as error:
                 yield path, error
 
     def _names(self, folder: Path) -> Iterator[str]:
-        for path in folder.iterdir():
-            if _STRAY.match(path.name):
-                self.passed_over += 1
-            else:
-                yield path.name
+        with os.scandir(folder) as entries:
+            for entry in entries:
+                if is_stray(entry.name):
+                    self.passed_over += 1
+                else:
+                    yield entry.name
 
 
 def require_new_folder(path: Path, option: str) -> None:

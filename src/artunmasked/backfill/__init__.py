@@ -1,0 +1,1 @@
+"""Screen millions of stored images on a Ray cluster, into Parquet."""

@@ -1,0 +1,61 @@
+"""The whole command, with the real models, on a Ray cluster that it starts on loopback."""
+
+import io
+import json
+import subprocess
+import sys
+
+import pyarrow.parquet as pq
+
+from artunmasked.backfill import storage
+
+WATCHED = """
+import psutil
+from artunmasked.backfill import cluster
+from artunmasked.cli import main
+
+def run(*arguments, run=cluster.run, **options):
+    for verdicts in run(*arguments, **options):
+        for process in psutil.Process().children(recursive=True):
+            try:
+                assert "dashboard.py" not in " ".join(process.cmdline()), "it would ask for a cloud's metadata"
+                for each in process.net_connections():
+                    assert each.laddr.ip.endswith(("127.0.0.1", "::1")), (process.cmdline()[:3], each)
+            except psutil.NoSuchProcess:
+                pass
+        yield verdicts
+
+cluster.run = run
+main()
+"""
+
+
+def test_from_s3_and_a_disk_to_parquet_and_on_after_a_stop(s3, bundle, gallery_path, paintings, tmp_path):
+    first, second = sorted(paintings.glob("*/*.jpg"))[:2]
+    s3.put_object(Bucket="art", Key="up/a.jpg", Body=first.read_bytes())
+    listed = ["s3://art/up/a.jpg", "s3://art/up/late.jpg", second, "s3://art/up/a.jpg", second]
+    (tmp_path / "list.csv").write_text("id,path\n" + "".join(f"00{n},{path}\n" for n, path in enumerate(listed)))
+
+    def backfill(*options):
+        arguments = ["--manifest", "list.csv", "--out", "s3://art/out", "--gallery", gallery_path, "--part-rows", "2"]
+        command = [sys.executable, "-c", WATCHED, "backfill", *arguments, "--bundle", bundle.folder, *options]
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=300)
+
+    def rows():
+        parts = (storage.read(f"s3://art/out/part-000000{number}.parquet") for number in range(3))
+        return [row for part in parts for row in pq.read_table(io.BytesIO(part)).to_pylist()]
+
+    ended = backfill()
+    assert (ended.returncode, ended.stderr) == (1, "5 files: 4 copy, 1 error.\n")
+    before = rows()
+    assert [row["source"] for row in before] == ["000", "001", "002", "003", "004"]
+    assert before[2]["work"] == json.loads(before[2]["result"])["matches"][0]["work"]
+    assert before[2]["work"] == second.relative_to(paintings).as_posix()
+
+    s3.delete_object(Bucket="art", Key="out/part-0000002.parquet")  # as if it had been stopped before this one
+    s3.delete_object(Bucket="art", Key="up/a.jpg")  # so that screening a finished row again would show
+    s3.put_object(Bucket="art", Key="up/late.jpg", Body=second.read_bytes())
+    ended = backfill("--retry-failed")
+    assert ended.returncode == 0, ended.stderr
+    assert [(row["source"], row["verdict"]) for row in rows()] == [(f"00{number}", "copy") for number in range(5)]
+    assert rows()[0] == before[0]
