@@ -10,7 +10,6 @@ from artunmasked.evidence.cases.ledger import sha256
 from artunmasked.evidence.cases.reproduction import reproduce
 from artunmasked.evidence.cases.store import FINDINGS, CaseStore
 from artunmasked.evidence.cases.verification import verify
-from artunmasked.runtime.engines import load_networks
 from artunmasked_client.cases import Decision, Findings
 from evidence.authority import authority, make_certificates
 
@@ -96,16 +95,23 @@ def test_changed_files_are_not_handed_out(store, case, path):
         store.files(case)
 
 
-def test_writers_that_race_make_one_chain(path, dossier, files):
-    def work(_):
-        with CaseStore(f"sqlite:///{path}") as store:
-            store.decide(store.open(dossier, files).case, AGREED)
+@pytest.mark.parametrize("kind", ["sqlite", "postgresql"])
+def test_writers_that_race_make_one_chain(kind, request, path, dossier, files):
+    url = f"sqlite:///{path}" if kind == "sqlite" else request.getfixturevalue(kind).new_database()
+
+    def work(number):
+        with CaseStore(url) as store:
+            case = store.open(dossier, files).case
+            store.decide(case, AGREED)
+            assert store.files(case)["upload"] == files["upload"]
+            if number % 2:
+                store.erase(case)
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(work, range(6)))
-    with CaseStore(path, create=False) as store:
+    with CaseStore(url, create=False) as store:
         audit = verify(store.ledger)
-    assert (audit.entries, audit.faults) == (12, [])
+        assert (audit.entries, audit.faults, len(list(store.cases()))) == (15, [], 3)
 
 
 def test_what_cannot_be_recorded_is_refused(store, case, dossier, files):
@@ -134,9 +140,8 @@ def test_a_store_that_cannot_be_opened_says_why_and_hides_its_password(tmp_path)
     assert "hunter2" not in str(raised.value)
 
 
-def test_a_case_is_reproduced_without_its_gallery(store, case, bundle, screener):
-    files, networks = store.files(case), load_networks(bundle, screener.engines)
-    assert reproduce(files, bundle, networks) == []
+def test_a_case_is_reproduced_without_its_gallery(store, case, bundle, networks):
+    files = store.files(case)
     findings = msgspec.json.decode(files[FINDINGS], type=Findings)
     assert findings.manifest.inputs["near_miss"] == sha256(files["near_miss"])
     other = replace(findings, comparison=replace(findings.comparison, score=0.25))

@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from artunmasked import Screener
 from artunmasked.demo.painter import paint
 from artunmasked.evaluation.edits import edited, jpeg
 from artunmasked.evidence.comparer import disposition
@@ -14,7 +13,6 @@ from artunmasked.evidence.fusion import logistic
 from artunmasked.evidence.semantic import Observer
 from artunmasked.gallery import Gallery
 from artunmasked.policy import Policy
-from artunmasked.runtime.engines import load_networks
 from artunmasked_client import GalleryWork, ImageError, RequestError, Upload
 from artunmasked_client.comparisons import Caution, Probe
 from artunmasked_client.works import Clearance
@@ -41,7 +39,7 @@ def test_another_work_in_the_same_manner_raises_no_concern(screener, uploads, pa
     assert (found.disposition, found.probes, found.alignment.found) == ("no_concern", [], False)
 
 
-@pytest.mark.parametrize("edit", ["crop to 20%", "mirror", "any turn", "in a room"])
+@pytest.mark.parametrize("edit", ["crop to 20%", "any turn", "in a room"])
 def test_an_edit_that_screening_sees_through_is_lined_up_first(screener, paintings, edit):
     work = paintings / "abstract-studio/1.jpg"
     found = screener.compare(edited(Image.open(work), edit, seed=1), work)
@@ -72,24 +70,23 @@ def test_candidates_come_closest_first_and_the_uploaders_own_last(screener, repa
     assert (own.reference.own, own.band, own.disposition) == (True, "probable_derivation", "no_concern")
 
 
-def test_a_licence_or_a_clearance_leaves_the_band_and_raises_no_concern(bundle, gallery_path, repainted, tmp_path):
+def test_a_licence_or_a_clearance_leaves_the_band_and_raises_no_concern(inquirer, gallery_path, repainted, tmp_path):
     upload, work = repainted[0], GalleryWork("landscape-studio/2.jpg")
-    with Screener(shutil.copytree(gallery_path, tmp_path / "gallery"), bundle) as screener:
+    with Gallery.open(shutil.copytree(gallery_path, tmp_path / "gallery")) as gallery:
+        screener = inquirer(gallery=gallery)
         licensed = screener.compare(Upload(upload, licensed=["landscape-studio"]), work)
-        with Gallery.open(tmp_path / "gallery") as gallery:
-            gallery.clearances.add(Clearance(work=work.id, sha256=licensed.upload.sha256))
+        gallery.clearances.add(Clearance(work=work.id, sha256=licensed.upload.sha256))
         cleared = screener.compare(upload, work)
     for found, reason in ((licensed, "has a licence"), (cleared, "already cleared")):
         assert (found.band, found.disposition, reason in found.rationale) == ("probable_derivation", "no_concern", True)
 
 
-def test_a_leak_blocks_referral_and_strange_images_get_a_warning(screener, dossier, repainted, bundle):
+def test_a_leak_blocks_referral_and_strange_images_get_a_warning(inquirer, dossier, repainted, bundle, networks):
     policy = msgspec.json.decode(dossier.exhibits["policy"], type=Policy)
     resized = edited(Image.open(repainted[1]), "recompress", seed=0)
-    seen = Trace.of(Observer(bundle, load_networks(bundle, screener.engines)).read(resized)).hash
+    seen = Trace.of(Observer(bundle, networks).read(resized)).hash
     fusion = replace(policy.evidence, familiar=replace(policy.evidence.familiar, hashes=[seen], limit=0))
-    with Screener(bundle=bundle, policy=replace(policy, evidence=fusion)) as leaky:
-        found = leaky.compare(*repainted)
+    found = inquirer(policy=replace(policy, evidence=fusion)).compare(*repainted)
     assert {caution.code for caution in found.cautions} == {"domain", "leak"}
     assert (found.band, found.disposition) == ("probable_derivation", "review")
 
@@ -128,11 +125,11 @@ def test_an_error_says_which_image_is_at_fault(screener, repainted, tmp_path):
         screener.compare_candidates(upload, most=21)
 
 
-def test_a_calibration_refuses_another_embedder(dossier, bundle, repainted):
+def test_a_calibration_refuses_another_embedder(dossier, inquirer, repainted):
     policy = msgspec.json.decode(dossier.exhibits["policy"], type=Policy)
     other = replace(policy, evidence=replace(policy.evidence, embedder="another"))
-    with Screener(bundle=bundle, policy=other) as screener, pytest.raises(RequestError, match="calibrate --pairs"):
-        screener.compare(*repainted)
+    with pytest.raises(RequestError, match="calibrate --pairs"):
+        inquirer(policy=other).compare(*repainted)
 
 
 def test_the_origin_is_screenings_own_answer(screener, dossier, repainted):

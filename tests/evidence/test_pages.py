@@ -10,7 +10,6 @@ import pytest
 from PIL import Image, PngImagePlugin
 from playwright.sync_api import sync_playwright
 
-from artunmasked import Screener
 from artunmasked.cli import main
 from artunmasked.evidence.pages.batch import BatchReport
 from artunmasked.policy import ErrorRate
@@ -75,16 +74,14 @@ def test_names_in_a_dossier_stay_text(show, screener, uploads, paintings):
     assert "None was run" in page.inner_text("body")
 
 
-def test_an_ai_verdict_has_its_provenance_tiles_and_error_rate(show, bundle, repainted):
+def test_an_ai_verdict_has_its_provenance_tiles_and_error_rate(show, bundle, inquirer, repainted):
     metadata, upload = PngImagePlugin.PngInfo(), io.BytesIO()
     metadata.add_text("parameters", "hills\nSteps: 20, Sampler: Euler a, CFG scale: 7, Seed: 1, Size: 640x480")
     Image.open(repainted[0]).save(upload, "PNG", pnginfo=metadata)
     for shift, expected in ((0, "2 in 400"), (0.01, "has not been measured")):
         rate = ErrorRate(ai_from=bundle.manifest.policy.detection.ai_from - shift, accused=2, humans=400, images=MARKUP)
-        with Screener(
-            bundle=bundle, policy=msgspec.structs.replace(bundle.manifest.policy, error_rate=rate)
-        ) as screener:
-            dossier = screener.dossier(upload.getvalue())
+        policy = msgspec.structs.replace(bundle.manifest.policy, error_rate=rate)
+        dossier = inquirer(policy=policy).dossier(upload.getvalue())
         page = show(dossier.page)
         assert expected in page.inner_text("#error-rate")
     assert "Appears generated" in page.inner_text("#origin")

@@ -4,7 +4,6 @@ import msgspec
 import numpy as np
 import pytest
 
-from artunmasked import Screener
 from artunmasked.attribution.measured import MeasuredAttributes
 from artunmasked.attribution.styles import StyleEncoder
 from artunmasked.evidence.fusion import Term
@@ -37,12 +36,11 @@ def folders(tmp_path_factory):
     return str(blip), str(sentences)
 
 
-def test_captions_are_shown_and_probed_and_scored_once_calibrated(folders, bundle, dossier, repainted):
+def test_captions_are_shown_and_probed_and_scored_once_calibrated(folders, inquirer, dossier, repainted):
     from artunmasked_export.captions import Blip
 
     blip = Blip(*folders)
-    with Screener(bundle=bundle, captioner=blip) as screener:
-        captioned = screener.dossier(*repainted)
+    captioned = inquirer(captioner=blip).dossier(*repainted)
     found = captioned.comparison
     assert all(caption and set(caption.split()) <= set(WORDS) for caption in found.words.captions)
     first, second = map(blip.embed, found.words.captions)
@@ -59,10 +57,10 @@ def test_captions_are_shown_and_probed_and_scored_once_calibrated(folders, bundl
         terms=[Term(name="captions", channel="semantic", mean=-1, spread=1, weight=2), *policy.evidence.terms[1:]],
     )
     policy = msgspec.structs.replace(policy, evidence=fusion)
-    with Screener(bundle=bundle, policy=policy, captioner=blip) as screener:
-        assert screener.compare(repainted[0], repainted[0]).metrics[-1].contribution == pytest.approx(4)
-    with Screener(bundle=bundle, policy=policy) as screener, pytest.raises(RequestError, match="with captions by BLIP"):
-        screener.compare(*repainted)
+    scored = inquirer(policy=policy, captioner=blip).compare(*repainted).metrics[-1]
+    assert scored.contribution == pytest.approx(2 * (metric.value + 1), abs=1e-3)
+    with pytest.raises(RequestError, match="with captions by BLIP"):
+        inquirer(policy=policy).compare(*repainted)
 
 
 def test_a_folder_that_holds_no_blip_is_refused(folders):
@@ -72,7 +70,7 @@ def test_a_folder_that_holds_no_blip_is_refused(folders):
         Blip(folders[1], folders[1])
 
 
-def test_a_source_of_written_concepts_becomes_the_lexicon(bundle, repainted, monkeypatch):
+def test_a_source_of_written_concepts_becomes_the_lexicon(inquirer, uploads, monkeypatch):
     load = StyleEncoder.of
 
     def with_written_concepts(*arguments):
@@ -81,8 +79,7 @@ def test_a_source_of_written_concepts_becomes_the_lexicon(bundle, repainted, mon
         return encoder
 
     monkeypatch.setattr(StyleEncoder, "of", with_written_concepts)
-    with Screener(bundle=bundle) as screener:
-        dossier = screener.dossier(*repainted)
+    dossier = inquirer().dossier(uploads / "new-abstract.jpg", uploads / "new-landscape.jpg")
     terms = dossier.comparison.words.lexicon[0]
     assert (terms[0].startswith("palette"), terms[0] in dossier.page) == (True, True)
     assert "lexicon" in [metric.name for metric in dossier.comparison.metrics]
