@@ -3,18 +3,14 @@
 from functools import partial
 from pathlib import Path
 
-from safetensors.torch import load_file
-from torch import nn
-
 from artunmasked.attribution.space import SPACE, StyleSpace
 from artunmasked.bundle import Bundle, BundleError, Source, short_hash
 from artunmasked.intake import views
 from artunmasked.matching.projections import PROJECTIONS
 from artunmasked.runtime.network import EMBEDDER, TILE_ENCODER
 from artunmasked_export.checkpoints.hub import file_hash
-from artunmasked_export.networks.spai import DetectorHead
-from artunmasked_export.presets import COMPACT, Preset
-from artunmasked_export.pretrained import load_backbone, load_embedder
+from artunmasked_export.presets import COMPACT, WEIGHTS, Preset
+from artunmasked_export.pretrained import load_backbone, load_detector, load_embedder
 from artunmasked_export.writing import Contents, write_bundle
 
 
@@ -34,13 +30,14 @@ def _load(preset: Preset, embedder_folder: Path | None, backbone_folder: Path | 
         )
     (folder / SPACE).write_bytes(space)
     (folder / PROJECTIONS).write_bytes(preset.projections.read_bytes())
-    head = DetectorHead(preset.detector, preset.embedder.width)
-    head.load_state_dict(load_file(preset.detector_head))
-    tile_encoder = nn.Sequential(load_backbone(preset, backbone_folder), head.features)
+    detector = load_detector(preset, load_backbone(preset, backbone_folder))
 
-    fitted = (preset.detector_head, preset.projections, preset.style_space)
+    fitted = (preset.detector_weights, preset.projections, preset.style_space)
     sources = [preset.embedder_checkpoint, preset.backbone_checkpoint]
-    sources += [Source(name=path.name, sha256=file_hash(path), licence="Apache-2.0") for path in fitted]
+    sources += [
+        Source(name=path.name, sha256=file_hash(path), licence="Apache-2.0" if path.parent == WEIGHTS else "unstated")
+        for path in fitted
+    ]
     encoder = [preset.embedder_checkpoint.sha256, preset.embedder, views.OVERVIEW_AREA, file_hash(preset.projections)]
     encoder += [file_hash(preset.style_space), preset.attribution.concepts]
     return Contents(
@@ -49,8 +46,9 @@ def _load(preset: Preset, embedder_folder: Path | None, backbone_folder: Path | 
         fingerprint=short_hash(encoder),
         sources=sources,
         geometry=preset.geometry,
-        encoders={EMBEDDER: load_embedder(preset, embedder_folder), TILE_ENCODER: tile_encoder},
-        aggregator=head.aggregator,
+        encoders={EMBEDDER: load_embedder(preset, embedder_folder), TILE_ENCODER: detector.tile_encoder},
+        aggregator=detector.aggregator,
+        aggregator_outputs=("logit", "readings"),
         attribution=preset.attribution,
         policy=preset.policy,
     )

@@ -1,16 +1,20 @@
 """What goes into the `compact` bundle."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+
+import msgspec
 
 from artunmasked.attribution.recipe import Recipe, Weights
 from artunmasked.bundle import Geometry, Source, short_hash
-from artunmasked.policy import DetectionPolicy, MatchingPolicy, Policy
+from artunmasked.policy import MatchingPolicy, Policy
+from artunmasked_export.detector_file import read_header
 from artunmasked_export.networks.spai import SpaiShape
 from artunmasked_export.networks.vit import ViTShape
 from artunmasked_sparse_ops import Rule
 
 WEIGHTS = Path(__file__).with_name("weights")
+_DETECTOR = WEIGHTS / "compact-detector.safetensors"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,19 +32,24 @@ class Preset:
     attribution: Recipe
     detector: SpaiShape
     backbone_checkpoint: Source
-    detector_head: Path
+    detector_weights: Path
     max_tiles: int
     policy: Policy
 
     @property
     def embedder_name(self) -> str:
-        """What a style space records of the embedder that it was fitted on."""
+        """What a style space or a detector records of the embedder that it was fitted on."""
         return short_hash([self.embedder_checkpoint.sha256, self.embedder])
 
     @property
     def geometry(self) -> Geometry:
         """How intake is to cut uploads for these networks."""
         return Geometry(square=self.embedder.image, tile=self.detector.backbone.image, max_tiles=self.max_tiles)
+
+    def with_detector(self, path: Path) -> "Preset":
+        """Return the preset with another detector, and that detector's thresholds."""
+        policy = msgspec.structs.replace(self.policy, detection=read_header(path).policy)
+        return replace(self, detector_weights=path, policy=policy)
 
 
 COMPACT = Preset(
@@ -73,10 +82,10 @@ COMPACT = Preset(
         sha256="fecf81b492bd13ee7a5297cb74d1d417aac8bf7e1b7d96aed89c4691984587ed",
         licence="Apache-2.0",
     ),
-    detector_head=WEIGHTS / "compact-detector.safetensors",
+    detector_weights=_DETECTOR,
     max_tiles=3,
     policy=Policy(
-        detection=DetectionPolicy(human_below=0.301, ai_from=0.847, more_tiles_from=0.812, more_tiles_below=0.877),
+        detection=read_header(_DETECTOR).policy,
         matching=MatchingPolicy(
             panels=3,
             candidates=10,

@@ -5,12 +5,14 @@ import math
 from pathlib import Path
 
 import torch
-from safetensors.torch import load
+from safetensors.torch import load, load_file
 from torch import Tensor
 from torch.nn import functional
 
 from artunmasked.bundle import BundleError, Source
 from artunmasked_export.checkpoints.hub import download
+from artunmasked_export.detector_file import BACKBONE, read_header
+from artunmasked_export.networks.detector import DetectorNetworks
 from artunmasked_export.networks.embedder import Embedder
 from artunmasked_export.networks.spai import SpectralBackbone
 from artunmasked_export.networks.vit import ViTShape
@@ -49,6 +51,19 @@ def load_backbone(preset: Preset, folder: Path | None = None) -> SpectralBackbon
         state[name.replace("attn.", "").replace("mlp.", "").replace("patch_embed.proj", "patches")] = tensor
     backbone.vit.load_state_dict({name: state[name] for name in backbone.vit.state_dict()})
     return backbone.eval()
+
+
+def load_detector(preset: Preset, backbone: SpectralBackbone) -> DetectorNetworks:
+    """Return the preset's detector. If its file holds a backbone, that is loaded over the published one."""
+    path = preset.detector_weights
+    if read_header(path).embedder != preset.embedder_name:
+        raise BundleError(f"{path} was trained with another embedder: train it again")
+    detector = DetectorNetworks(backbone, preset.detector, preset.embedder.width)
+    try:
+        detector.load_state_dict(backbone.state_dict(prefix=BACKBONE) | load_file(path))
+    except RuntimeError as error:
+        raise BundleError(f"{path} was trained for another release's networks: train it again") from error
+    return detector.eval()
 
 
 def embedder_from(published: State, shape: ViTShape) -> Embedder:

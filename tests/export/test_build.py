@@ -2,15 +2,13 @@ import numpy as np
 import onnx
 import pytest
 import torch
-from safetensors.torch import load_file
 
 from artunmasked.bundle import BundleError
 from artunmasked.runtime.engines import REFERENCE, load_networks
 from artunmasked.runtime.parity import PROBES, Probes
 from artunmasked_export import build, writing
-from artunmasked_export.networks.spai import DetectorHead
 from artunmasked_export.presets import COMPACT
-from artunmasked_export.pretrained import load_backbone, load_embedder, read_checkpoint
+from artunmasked_export.pretrained import load_backbone, load_detector, load_embedder, read_checkpoint
 
 
 @pytest.fixture(scope="module")
@@ -23,12 +21,12 @@ def probes(bundle):
 def test_the_graphs_equal_the_networks_at_any_batch_size(bundle, probes, batch):
     graphs = load_networks(bundle, REFERENCE)
     squares, tiles = (probes.inputs(name)["pixels"][:batch] for name in ("embedder", "tile_encoder"))
-    head = DetectorHead(COMPACT.detector, COMPACT.embedder.width)
-    head.load_state_dict(load_file(COMPACT.detector_head))
+    detector = load_detector(COMPACT, load_backbone(COMPACT))
     embedding, patches = load_embedder(COMPACT)(torch.tensor(squares))
-    features = head.features(load_backbone(COMPACT)(torch.tensor(tiles)))
+    features = detector.tile_encoder(torch.tensor(tiles))
     tile_set = {"features": features[:, None].repeat(1, 3, 1), "mask": torch.ones(batch, 3), "embedding": embedding}
-    expected = {"embedding": embedding, "patches": patches, "features": features, "logit": head.aggregator(**tile_set)}
+    logit, readings = detector.aggregator(**tile_set)
+    expected = {"embedding": embedding, "patches": patches, "features": features, "logit": logit, "readings": readings}
 
     outputs = graphs["embedder"]({"pixels": squares}) | graphs["tile_encoder"]({"pixels": tiles})
     outputs |= graphs["aggregator"]({name: tensor.numpy() for name, tensor in tile_set.items()})

@@ -18,6 +18,7 @@ class FrequencySplit(nn.Module):
 
     def __init__(self, side: int, radius: int) -> None:
         super().__init__()
+        self.radius = radius
         frequencies = torch.arange(1 - radius, radius, dtype=torch.float64)
         angles = 2 * math.pi / side * torch.outer(frequencies, torch.arange(side, dtype=torch.float64))
         waves = torch.where(frequencies[:, None] < 0, angles.sin(), angles.cos())

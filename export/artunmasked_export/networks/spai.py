@@ -1,4 +1,4 @@
-"""SPAI (Karageorgiou et al., 2025) as two graphs: one encodes a tile, the other weighs an image's tiles."""
+"""SPAI (Karageorgiou et al., 2025): the parts that encode a tile, and the attention over an image's tiles."""
 
 from dataclasses import dataclass
 
@@ -110,25 +110,3 @@ class ContextAttention(nn.Module):
         pooled = (scores.softmax(dim=1)[..., None] * values).sum(dim=1).flatten(1)
         logit: Tensor = self.classifier(self.merge(pooled))
         return logit
-
-
-class Aggregator(nn.Module):
-    """The calibrated log-odds that an image was generated: a linear fusion of SPAI's logit and the class token."""
-
-    def __init__(self, shape: SpaiShape, embedding: int) -> None:
-        super().__init__()
-        self.attention = ContextAttention(shape)
-        self.fusion = nn.Linear(1 + embedding, 1)
-
-    def forward(self, features: Tensor, mask: Tensor, embedding: Tensor) -> Tensor:
-        logit: Tensor = self.fusion(torch.cat([self.attention(features, mask), embedding[:, 0]], dim=-1))
-        return logit
-
-
-class DetectorHead(nn.Module):
-    """Every trained part of the detector. The backbone stays as it was published."""
-
-    def __init__(self, shape: SpaiShape, embedding: int) -> None:
-        super().__init__()
-        self.features = SpectralFeatures(shape)
-        self.aggregator = Aggregator(shape, embedding)

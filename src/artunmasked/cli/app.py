@@ -23,6 +23,7 @@ from artunmasked.cli import (
     screen,
     serve,
     terminal,
+    train,
 )
 from artunmasked.cli.errors import COULD_NOT_RUN, explain
 from artunmasked.cli.gallery_place import PlaceCommand
@@ -39,6 +40,7 @@ app.command()(serve.serve)
 app.command(cls=ListsCommand)(calibrate.calibrate)
 app.command()(evaluate.evaluate)
 app.command()(derive.derive)
+app.command(cls=ListsCommand)(train.train)
 app.command()(export.export)
 app.command()(demo.demo)
 app.add_typer(case.app, name="case")

@@ -4,7 +4,7 @@ import os
 import random
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import msgspec
 import typer
@@ -12,26 +12,8 @@ import typer
 from artunmasked.cli import terminal
 from artunmasked.cli.errors import SOME_FAILED, UsageError
 from artunmasked.cli.inputs import Inputs
-from artunmasked.cli.options import BundleOption, CaptionsOption
+from artunmasked.cli.options import BundleOption, CaptionsOption, paths_option, rate_option
 from artunmasked_client import Upload
-
-
-def _rate(text: str) -> float:
-    try:
-        rate = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
-    except ValueError:
-        rate = 0
-    if not 1e-12 <= rate < 1:
-        raise typer.BadParameter(f"write a share between 0 and 1, such as 0.001 or 0.1%, not {text}")
-    return rate
-
-
-def _rate_option(text: str) -> Any:
-    return typer.Option(metavar="RATE", parser=_rate, help=f"{text}, such as 0.001 or 0.1%.")
-
-
-def _paths_option(text: str) -> Any:
-    return typer.Option(metavar="PATH...", help=text)
 
 
 def calibrate(
@@ -39,22 +21,22 @@ def calibrate(
     gallery: Annotated[
         str | None, typer.Option("--gallery", metavar="GALLERY", help="Calibrate matching for this gallery.")
     ] = None,
-    false_match_rate: Annotated[float | None, _rate_option("The share of unrelated uploads that may match")] = None,
+    false_match_rate: Annotated[float | None, rate_option("The share of unrelated uploads that may match")] = None,
     flags_a_day: Annotated[
         float | None, typer.Option(metavar="N", help="False matches a day; with --traffic, all matches a day.")
     ] = None,
     uploads_a_day: Annotated[int | None, typer.Option(metavar="M", min=1, help="Goes with --flags-a-day.")] = None,
     unrelated: Annotated[
-        list[Path] | None, _paths_option("Uploads that derive from no work, to use in place of the gallery's own.")
+        list[Path] | None, paths_option("Uploads that derive from no work, to use in place of the gallery's own.")
     ] = None,
     traffic: Annotated[
-        list[Path] | None, _paths_option("A random sample of real uploads. Its true matches count as flags too.")
+        list[Path] | None, paths_option("A random sample of real uploads. Its true matches count as flags too.")
     ] = None,
-    human: Annotated[list[Path] | None, _paths_option("Calibrate detection on uploads known to be human work.")] = None,
+    human: Annotated[list[Path] | None, paths_option("Calibrate detection on uploads known to be human work.")] = None,
     false_accusation_rate: Annotated[
-        float | None, _rate_option("The share of human work that may be labelled ai")
+        float | None, rate_option("The share of human work that may be labelled ai")
     ] = None,
-    generated: Annotated[list[Path] | None, _paths_option("Generated images, to report how many are caught.")] = None,
+    generated: Annotated[list[Path] | None, paths_option("Generated images, to report how many are caught.")] = None,
     pairs: Annotated[
         Path | None, typer.Option(metavar="CSV", help="Calibrate `compare` on pairs: upload, reference, label, rater.")
     ] = None,

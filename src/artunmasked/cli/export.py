@@ -25,6 +25,9 @@ def export(
     backbone: Annotated[
         Path | None, typer.Option(metavar="DIR", help="compact: a folder with timm's ViT-Tiny, in place of the hub.")
     ] = None,
+    detector: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="compact: a detector from `train`, in place of ours.")
+    ] = None,
     spai: Annotated[Path | None, typer.Option(metavar="FILE", help="paper: the SPAI authors' checkpoint.")] = None,
     clip: Annotated[
         str | None,
@@ -49,7 +52,7 @@ def export(
     for_paper: dict[str, Any] = {"spai": spai, "clip": clip, "vocabulary": vocabulary, "tiles": tiles}
     for_paper = {name: value for name, value in for_paper.items() if value is not None}
     if backend is not None:
-        if embedder or backbone or for_paper or preset != "compact":
+        if embedder or backbone or detector or for_paper or preset != "compact":
             raise UsageError("--backend converts a finished bundle: export that first, and name it with --bundle")
         check_device(device)  # now, since the bundle may take minutes to build
 
@@ -64,6 +67,8 @@ def export(
     if preset == "paper":
         if backbone is not None:
             raise UsageError("--backbone is the `compact` preset's: the checkpoint in --spai holds its own")
+        if detector is not None:
+            raise UsageError("--detector is the `compact` preset's: the `paper` preset takes --spai")
         if spai is None:
             raise UsageError(
                 "--preset paper needs --spai FILE: the checkpoint that github.com/mever-team/spai links to"
@@ -78,7 +83,8 @@ def export(
         raise UsageError(f"--{next(iter(for_paper))} goes with --preset paper")
 
     from artunmasked_export.build import build_bundle
+    from artunmasked_export.presets import COMPACT
 
-    typer.echo(
-        build_bundle(folder, embedder_folder=Path(embedder) if embedder else None, backbone_folder=backbone).folder
-    )
+    compact = COMPACT.with_detector(detector) if detector else COMPACT
+    embedder_folder = Path(embedder) if embedder else None
+    typer.echo(build_bundle(folder, compact, embedder_folder=embedder_folder, backbone_folder=backbone).folder)

@@ -1,7 +1,7 @@
 """Options and arguments that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -56,3 +56,22 @@ RetryOption = Annotated[
 YieldOption = Annotated[
     bool, typer.Option("--yield/--no-yield", help="With --server and --out, give way to the server's live traffic.")
 ]
+
+
+def _rate(given: str | float) -> float:
+    text = str(given)  # a default comes here too
+    try:
+        rate = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    except ValueError:
+        rate = 0
+    if not 1e-12 <= rate < 1:
+        raise typer.BadParameter(f"write a share between 0 and 1, such as 0.001 or 0.1%, not {text}")
+    return rate
+
+
+def rate_option(text: str) -> Any:
+    return typer.Option(metavar="RATE", parser=_rate, help=f"{text}, such as 0.001 or 0.1%.")
+
+
+def paths_option(text: str) -> Any:
+    return typer.Option(metavar="PATH...", help=text)

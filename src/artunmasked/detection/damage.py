@@ -43,4 +43,4 @@ def _noise(spectra: Floats) -> float:
 def _sharpness(grey: Floats) -> float:
     """Return the finest detail's strength, as a share of that of detail four times as coarse."""
     fine, coarse = (np.square(grey - cv2.GaussianBlur(grey, (0, 0), sigma))[8:-8, 8:-8].mean() for sigma in (0.7, 2.8))
-    return float((fine + 1e-3) / (coarse + 1e-3)) ** 0.5
+    return float(np.sqrt((fine + 1e-3) / (coarse + 1e-3)))
