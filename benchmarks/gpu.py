@@ -1,6 +1,6 @@
 """Check and time everything that needs a GPU. THIS HAS NEVER RUN ON ONE.
 
-    python benchmarks/gpu.py [--bundle DIR] [--wheels DIR]
+    python benchmarks/gpu.py [--bundle DIR] [--images DIR] [--wheels DIR]
 
 It runs from the checkout, installs nothing outside a temporary folder, and needs no network.
 """
@@ -21,8 +21,13 @@ NETWORKS = "cupy torch onnx onnxscript onnxruntime safetensors msgspec tritoncli
 SCREENING = "cupy onnx onnxruntime msgspec tritonclient platformdirs cv2 sqlalchemy c2pa pillow_heif pyvips psutil"
 
 
-def main(bundle: Path | None = None, wheels: Path | None = None, only: list[str] | None = None) -> None:
-    """Without BUNDLE the weights are RANDOM. WHEELS holds the packages that this machine lacks. ONLY names a stage."""
+def main(
+    bundle: Path | None = None, images: Path | None = None, wheels: Path | None = None, only: list[str] | None = None
+) -> None:
+    """Without BUNDLE the weights are RANDOM, and without IMAGES the pictures are SYNTHETIC.
+
+    WHEELS holds the packages that this machine lacks. ONLY names a stage.
+    """
     with tempfile.TemporaryDirectory() as folder:
         packages, random_bundle = Path(folder, "packages"), Path(folder, "bundle")
         if wheels is not None:
@@ -34,7 +39,7 @@ def main(bundle: Path | None = None, wheels: Path | None = None, only: list[str]
         stages = {
             "kernels": ("cupy scipy", ["gpu_kernels.py"]),
             "networks": (NETWORKS, ["gpu_networks.py", random_bundle]),
-            "pipeline": (SCREENING, ["gpu_pipeline.py", models]),
+            "pipeline": (SCREENING, ["gpu_pipeline.py", models, *(["--images", images] if images else [])]),
             "serving": (f"{SCREENING} pytriton", ["gpu_serving.py", models]),
             "sanitizer": ("cupy scipy", ["gpu_kernels.py", "--sanitizer"]),
         }

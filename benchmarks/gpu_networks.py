@@ -22,7 +22,7 @@ from artunmasked.runtime.gathering import GPU_BATCH
 from artunmasked.runtime.gpu_engines import RUNTIMES, Gate, graph_of, is_installed
 from artunmasked.runtime.half_precision import in_precision
 from artunmasked.runtime.network import AGGREGATOR, Network
-from artunmasked_export import build
+from artunmasked_export import build, writing
 from artunmasked_export.graphs import export_graph
 from artunmasked_export.networks.embedder import Embedder
 from artunmasked_export.networks.spai import SpectralBackbone, SpectralFeatures
@@ -38,8 +38,8 @@ def random_bundle(folder: Path) -> tuple[Bundle, dict[str, nn.Module]]:
     with (
         patch.object(build, "load_embedder", lambda preset, _: Embedder(preset.embedder)),
         patch.object(build, "load_backbone", lambda preset, _: SpectralBackbone(preset.detector)),
-        patch.object(build, "_int8", return_value={}),
-        patch.object(build, "export_graph", wraps=export_graph) as exported,
+        patch.object(writing, "_int8", return_value={}),
+        patch.object(writing, "export_graph", wraps=export_graph) as exported,
     ):
         bundle = build.build_bundle(folder)
     return bundle, {call.args[-1].stem: call.args[0] for call in exported.call_args_list}

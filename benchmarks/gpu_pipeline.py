@@ -1,4 +1,4 @@
-"""From bytes to verdict on a GPU: agreement with the CPU, speed, and what the CPU still spends. All is SYNTHETIC.
+"""From bytes to verdict on a GPU: agreement with the CPU, speed, and the CPU's share. The gallery is SYNTHETIC.
 
 A stage of gpu.py. With `--device cpu` it needs no GPU, and still measures what the CPU spends outside the networks.
 """
@@ -32,6 +32,7 @@ from artunmasked.intake.prepare import prepare
 from artunmasked.runtime.engines import REFERENCE
 from artunmasked.runtime.rows import usable_cores
 from million import fill
+from setting import files_below
 
 DECOYS, ORIGINALS, UNRELATED = 10, 10, 20
 SIZE = 1152, 864
@@ -50,12 +51,23 @@ def jpeg(picture: Pixels, seed: int) -> bytes:
     return file.getvalue()
 
 
-def make(folder: Path, bundle: Bundle, device: Device, works: int, count: int) -> list[bytes]:
+def pictures_from(images: Path | None) -> list[Pixels]:
+    """Read a folder's first images, or paint some. Those are much alike, so more candidates need verifying."""
+    wanted = DECOYS + ORIGINALS + UNRELATED
+    if images is None:
+        return [paint(seed) for seed in range(wanted)]
+    if len(files := files_below(images)) < wanted:
+        raise typer.BadParameter(f"{images} holds fewer than {wanted} images")
+    return [decode(file.read_bytes()).pixels for file in files[:wanted]]
+
+
+def make(
+    folder: Path, bundle: Bundle, device: Device, works: int, count: int, images: Path | None = None
+) -> list[bytes]:
     """Write a gallery, and return uploads of which one in twenty is a copy."""
-    pictures = [paint(seed) for seed in range(DECOYS + ORIGINALS + UNRELATED)]
-    new = []
+    pictures, new = pictures_from(images), []
     for number, picture in enumerate(pictures[: DECOYS + ORIGINALS]):
-        Image.fromarray(picture).save(path := folder / f"{number}.png")
+        Image.fromarray(picture).save(path := folder / f"{number}.jpg", quality=95)
         new.append(NewWork(path.name, f"artist-{number % 4}", path))
     encoder = load_encoder(bundle, device=device)
     with Gallery.open(folder / "gallery", fingerprint=bundle.manifest.fingerprint, create=True) as gallery:
@@ -152,10 +164,12 @@ def report_speed(folder: Path, bundle: Path, device: Device, uploads: list[bytes
     print(f"{rate:,.1f} uploads a second in {processes} process(es); {sum(matched)} of {len(uploads)} matched")
 
 
-def main(bundle: Path, device: Device = "cuda", works: int = 100_000, count: int = 3200) -> None:
+def main(
+    bundle: Path, images: Path | None = None, device: Device = "cuda", works: int = 100_000, count: int = 3200
+) -> None:
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
-        uploads = make(folder, Bundle.open(bundle), device, works, count)
+        uploads = make(folder, Bundle.open(bundle), device, works, count, images)
         with opened(folder, bundle, device) as screener:
             print(f"{works:,} works; {usable_cores()} cores; {screener.engines}")
             if device == "cuda":

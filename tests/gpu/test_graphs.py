@@ -10,6 +10,7 @@ import torch
 from artunmasked.bundle import BundleError
 from artunmasked.runtime import on_onnxruntime
 from artunmasked.runtime.gpu_engines import Gate, graph_of
+from artunmasked.runtime.half_precision import in_precision
 from artunmasked_export.graphs import tensor_specs_of
 from artunmasked_export.runtimes.operators import OPERATORS
 from artunmasked_export.runtimes.program import Program
@@ -89,6 +90,20 @@ def test_tensorrt_gets_graphs_in_which_only_a_cast_reads_uint8(bundle, halved):
         onnx.checker.check_model(ours, full_check=True)
         pixels = [tensor for tensor, spec in bundle.manifest.networks[name].inputs.items() if spec.dtype == "uint8"]
         assert [node.op_type for node in ours.graph.node if set(pixels) & set(node.input)] == ["Cast"] * len(pixels)
+
+
+def test_weights_that_are_stored_in_fp16_are_used_as_they_are():
+    model = onnx.parser.parse_model(
+        '<ir_version: 10, opset_import: ["" : 20]> test (float[1, 2] x) => (float[1, 2] y) <float[2] scale = {1, 1}> '
+        "{ wide = Cast<to=1>(stored) a = LayerNormalization(x, scale) b = MatMul(a, wide) y = Add(x, b) }"
+    )
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.eye(2, dtype=np.float16), "stored"))
+    ours = onnx.load_from_string(in_precision(model.SerializeToString(), "fp16"))
+    onnx.checker.check_model(ours, full_check=True)
+    assert [list(node.input) for node in ours.graph.node if "stored" in node.input] == [["a.fp16", "stored"]]
+    np.testing.assert_allclose(
+        on_cpu(Program(ours.graph, "cpu"))({"x": np.float32([[1, 3]])})["y"], [[0, 4]], atol=1e-3
+    )
 
 
 def test_attention_and_biases_are_fused(halved):

@@ -29,7 +29,13 @@ def in_precision(onnx_model: bytes, precision: str) -> bytes:
 def _computed_floats(graph: onnx.GraphProto) -> set[str]:
     values = (*graph.input, *graph.value_info, *graph.output)
     floats = {value.name for value in values if value.type.tensor_type.elem_type == _FULL}
-    return floats - {weight.name for weight in graph.initializer}
+    return floats - {weight.name for weight in graph.initializer} - set(_widened_weights(graph))
+
+
+def _widened_weights(graph: onnx.GraphProto) -> dict[str, str]:
+    """The largest graphs store matrices in fp16, and cast them. Map each cast's output to what is stored."""
+    stored = {weight.name for weight in graph.initializer if weight.data_type == _HALF}
+    return {node.output[0]: node.input[0] for node in graph.node if node.op_type == "Cast" and node.input[0] in stored}
 
 
 def _halved_nodes(graph: onnx.GraphProto) -> set[int]:
@@ -53,9 +59,11 @@ def _retype(graph: onnx.GraphProto, halved: set[int]) -> None:
     weights = {weight.name: weight for weight in graph.initializer}
     types = dict.fromkeys(_computed_floats(graph), _FULL)
     types |= {name: _FULL for name, weight in weights.items() if weight.data_type == _FULL}
-    nodes = []
+    widened, nodes = _widened_weights(graph), []
 
     def converted(name: str, wanted: TensorProto.DataType) -> str:
+        if name in widened and wanted == _HALF:
+            return widened[name]
         if types.get(name, wanted) == wanted:
             return name
         twin = f"{name}.{'fp16' if wanted == _HALF else 'fp32'}"
@@ -74,8 +82,10 @@ def _retype(graph: onnx.GraphProto, halved: set[int]) -> None:
         types |= {name: wanted for name in node.output if name in types}
         nodes.append(node)
 
+    unread = set(widened).difference(*(node.input for node in nodes))
+    nodes = [node for node in nodes if node.output[0] not in unread]
     used = {name for node in nodes for name in node.input}
-    described = [value for value in graph.value_info if value.name not in weights]
+    described = [value for value in graph.value_info if value.name not in weights and value.name not in unread]
     for value in described:
         value.type.tensor_type.elem_type = types.get(value.name, value.type.tensor_type.elem_type)
     kept = [weight for name, weight in weights.items() if name in used]
