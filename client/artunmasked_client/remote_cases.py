@@ -18,7 +18,7 @@ class RemoteCases(Remote):
         inquiry = Inquiry.of("dossier", upload, reference, near_miss)
         question = inquiry.question
         files: Fields = {role: (question.names[role] or role, data) for role, data in inquiry.files.items()}
-        form = {**files, "work": question.work, "uploader": question.uploader}
+        form: Fields = {**files, "work": question.work, "uploader": question.uploader, "licensed": question.licensed}
         return self._rest.call("POST", "/cases", Recorded, form=form)
 
     def decide(self, case: str, decision: Decision) -> Recorded:

@@ -17,7 +17,7 @@ from artunmasked_client.results import Failure
 
 Answer = TypeVar("Answer")
 Self = TypeVar("Self", bound="Remote")
-Fields = Mapping[str, str | tuple[str, bytes] | None]
+Fields = Mapping[str, str | list[str] | tuple[str, bytes] | None]  # text, repeated text, or a named file
 
 PREFIX = "/v1"
 
@@ -71,8 +71,8 @@ class Rest:
         """Fields that are None are left out. A POST is not safe to repeat, so is sent again only if it did nothing."""
         path, body = f"{PREFIX}{path}", None
         headers = self._headers | {request_ids.HEADER: request_ids.id_for_call()}
-        if query := _given(query or {}):
-            path += f"?{urlencode(query)}"
+        if given := _given(query or {}):
+            path += f"?{urlencode(given)}"
         if form:
             body, headers["Content-Type"] = urllib3.encode_multipart_formdata(_given(form))
         elif json is not None:
@@ -158,9 +158,14 @@ def _url_of(text: str, *, tls: bool) -> str:
     return f"{'https' if address.tls else 'http'}://{address.host}:{address.port + HTTP_OFFSET}"
 
 
-def _given(fields: Fields) -> dict[str, Any]:
-    given = {name: value for name, value in fields.items() if value is not None}
-    return {name: _text(one) if isinstance(one, str) else (_text(one[0]), one[1]) for name, one in given.items()}
+def _given(fields: Fields) -> list[tuple[str, Any]]:
+    given: list[tuple[str, Any]] = []
+    for name, value in fields.items():
+        if isinstance(value, tuple):
+            given.append((name, (_text(value[0]), value[1])))
+        elif value is not None:
+            given += [(name, _text(each)) for each in ([value] if isinstance(value, str) else value)]
+    return given
 
 
 def _text(name: str) -> str:

@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from api.calls import READ, WRITE
+from artunmasked_client import GalleryWork, RemoteCases, Upload
 from cli.conftest import run as run
 
 
@@ -61,6 +62,14 @@ def test_a_case_that_is_decided_independent_is_not_flagged_again(served, remote,
     assert "influence (bob)" in served("case", "list").out
     assert served("case", "erase", case).status == 0
     assert http("GET", f"/v1/cases/{case}").status == 404
+
+
+def test_a_case_knows_of_a_licence(live, painting):
+    artist = painting.parent.name
+    with RemoteCases(live.address, token=WRITE) as cases:
+        case = cases.open(Upload(painting, licensed=["bob", artist]), GalleryWork(f"{artist}/{painting.name}")).case
+        assert cases.get(case).findings.comparison.disposition == "no_concern"
+        assert cases.page(case).lower().startswith(b"<!doctype html")
 
 
 def test_commands_take_a_postgresql_url(run, postgresql, bundle, gallery_path, studio, painting):

@@ -1,6 +1,7 @@
 import pytest
 
 from artunmasked.gallery import GalleryError, check, rebuild
+from artunmasked_client import Clearance
 from gallery.toy import ToyEncoder, add, vector, work
 
 
@@ -12,16 +13,20 @@ def test_removal_is_all_or_nothing(gallery):
     assert [each.id for each in gallery.works()] == ["w000", "w003", "w004"]
 
 
-def test_removal_leaves_no_bytes_behind(gallery, folder, sql):
+@pytest.mark.parametrize("whole_artist", [False, True])
+def test_removal_leaves_no_bytes_behind(gallery, folder, sql, whole_artist):
     add(gallery, work(9, "secret-artist", id="secret-id", metadata={"title": "secret-title"}))
-    blobs = [sql(f"SELECT data FROM {table} WHERE key = 6")[0][0] for table in ("renditions", "vectors", "sketches")]
+    gallery.clearances.add(Clearance(work="secret-id", sha256="ab" * 32, uploader="secret-uploader"))
+    rebuild(gallery, ToyEncoder("new"))
+    tables = "renditions", "vectors", "sketches", "styles"
+    blobs = [data for table in tables for (data,) in sql(f"SELECT data FROM {table} WHERE key = 6")]
     traces = [b"secret-", *(blob[-64:] for blob in blobs)]
 
     def on_disk():
         return [any(trace in path.read_bytes() for path in folder.iterdir()) for trace in traces]
 
     assert all(on_disk())
-    gallery.remove(["secret-id"])
+    assert (gallery.remove_artist("secret-artist") if whole_artist else gallery.remove(["secret-id"])) == 1
     assert not any(on_disk())
 
 

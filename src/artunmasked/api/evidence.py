@@ -8,7 +8,7 @@ from pydantic import Field
 
 from artunmasked.api.answers import answer, answers
 from artunmasked.api.backing import Backed, Backing
-from artunmasked.api.forms import MULTIPART, Fields, Name, upload_of
+from artunmasked.api.forms import MULTIPART, Name, UploaderFields, upload_of
 from artunmasked.api.gate import routers
 from artunmasked_client import Comparison, Dossier, GalleryWork, RequestError
 from artunmasked_client.inquiries import CANDIDATES, MAX_CANDIDATES, Inquiry, Reference, Task
@@ -16,9 +16,8 @@ from artunmasked_client.inquiries import CANDIDATES, MAX_CANDIDATES, Inquiry, Re
 reads, _ = routers("evidence")
 
 
-class UploadForm(Fields):
+class UploadForm(UploaderFields):
     upload: UploadFile
-    uploader: Name | None = None
 
 
 class PairForm(UploadForm):
@@ -44,7 +43,7 @@ async def compare(form: Annotated[PairForm, MULTIPART], backing: Backed) -> Resp
 @reads.post("/candidates", responses=answers(list[Comparison]))
 async def compare_candidates(form: Annotated[CandidatesForm, MULTIPART], backing: Backed) -> Response:
     """Compare an upload with the nearest enrolled works, the closest first."""
-    upload = upload_of(form.upload, uploader=form.uploader)
+    upload = upload_of(form.upload, uploader=form.uploader, licensed=form.licensed)
     return answer(await backing.triton.ask(Inquiry.of("candidates", upload, most=form.most)))
 
 
@@ -61,4 +60,6 @@ async def inquiry_of(task: Task, form: PairForm, backing: Backing) -> Inquiry:
             raise RequestError("give `reference` or `work`, not both")
         reference = GalleryWork((await run_in_threadpool(backing.gallery.get, form.work)).id)
     near_miss = None if form.near_miss is None else upload_of(form.near_miss)
-    return Inquiry.of(task, upload_of(form.upload, uploader=form.uploader), reference, near_miss)
+    return Inquiry.of(
+        task, upload_of(form.upload, uploader=form.uploader, licensed=form.licensed), reference, near_miss
+    )

@@ -6,6 +6,7 @@ from fastapi import Form, UploadFile
 from pydantic import BaseModel, ConfigDict, Field
 
 from artunmasked_client import Upload
+from artunmasked_client.uploads import MAX_ARTISTS
 from artunmasked_client.works import MAX_NAME_BYTES
 
 Name = Annotated[str, Field(max_length=MAX_NAME_BYTES)]
@@ -16,6 +17,13 @@ class Fields(BaseModel):
     """A misspelt field is refused: passing over `uploader` would accuse artists of copying themselves."""
 
     model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+
+
+class UploaderFields(Fields):
+    uploader: Name | None = None
+    """The uploading artist, whose own works raise no flag."""
+    licensed: list[Name] = Field([], max_length=MAX_ARTISTS)
+    """Artists who have licensed the uploader. Their works raise no flag. Repeat the field for each."""
 
 
 def upload_of(file: UploadFile, **options: Any) -> Upload:

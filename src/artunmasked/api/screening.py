@@ -8,7 +8,7 @@ from pydantic import Field
 
 from artunmasked.api.answers import answer, answers
 from artunmasked.api.backing import Backed
-from artunmasked.api.forms import MULTIPART, Fields, Name, upload_of
+from artunmasked.api.forms import MULTIPART, Fields, Name, UploaderFields, upload_of
 from artunmasked.api.gate import routers
 from artunmasked_client import Attribution, Result
 from artunmasked_client.portfolio import Portfolio
@@ -19,12 +19,8 @@ _STYLES_AT_ONCE = 8
 reads, _ = routers("screening")
 
 
-class ScreenForm(Fields):
+class ScreenForm(UploaderFields):
     image: UploadFile
-    uploader: Name | None = None
-    """The uploading artist, whose own works set no verdict."""
-    licensed: list[Name] = Field([], max_length=MAX_ARTISTS)
-    """Artists who have licensed the uploader. Their works set no verdict. Repeat the field for each."""
     shortlist: list[Name] = Field([], max_length=MAX_ARTISTS)
     """Artists whose nearest works get a closer look. Repeat the field for each."""
     source: Name | None = None
