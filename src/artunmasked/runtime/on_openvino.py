@@ -20,6 +20,9 @@ else:
 
 _TYPES = {"fp32": "f32", "bf16": "bf16", "fp16": "f16"}
 _core = openvino.Core()
+# The first tensor to be read as an array fills a table under a C++ lock, and lets go of the GIL meanwhile. A second
+# thread would then wait for that lock with the GIL held, for ever. So the first is read here.
+_ = openvino.Tensor(openvino.Type.u8, [1]).data
 
 
 def describe_cpu() -> str:
