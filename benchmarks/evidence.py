@@ -125,6 +125,7 @@ def main(data: Path, out: Path, bundle: Path | None = None, stressed: int = 36, 
                 for pair, _, fusion in (chosen[:: max(1, len(chosen) // probed)] if name == "real" else chosen)[:probed]
             ]
             failed = Counter(probe.name for one in found for probe in one.probes if not probe.holds)
+            failed["plain"] = sum(caution.code == "plain" for one in found for caution in one.cautions)
             print(f"{name}, {derived=}:", Counter(one.disposition for one in found), "failed:", failed)
     timed = [each[0] for each in real if _flagged(each)][:2] + [each[0] for each in real if not _flagged(each)][:2]
     print(*kept("times", lambda: _times(screener(id(shipped)), timed)), sep="\n")

@@ -79,7 +79,7 @@ class Probe(msgspec.Struct, frozen=True, kw_only=True):
 class Caution(msgspec.Struct, frozen=True, kw_only=True):
     """A reason to trust the score less."""
 
-    code: Literal["domain", "leak"]
+    code: Literal["domain", "leak", "plain"]
     message: str
 
 

@@ -7,7 +7,7 @@ import msgspec
 
 from artunmasked.attribution.recipe import Recipe, Weights
 from artunmasked.bundle import Geometry, Source, short_hash
-from artunmasked.policy import MatchingPolicy, Policy
+from artunmasked.policy import ErrorRate, MatchingPolicy, Policy
 from artunmasked_export.detector_file import read_header
 from artunmasked_export.networks.spai import SpaiShape
 from artunmasked_export.networks.vit import ViTShape
@@ -48,7 +48,7 @@ class Preset:
 
     def with_detector(self, path: Path) -> "Preset":
         """Return the preset with another detector, and that detector's thresholds."""
-        policy = msgspec.structs.replace(self.policy, detection=read_header(path).policy)
+        policy = msgspec.structs.replace(self.policy, detection=read_header(path).policy, error_rate=None)
         return replace(self, detector_weights=path, policy=policy)
 
 
@@ -86,6 +86,12 @@ COMPACT = Preset(
     max_tiles=3,
     policy=Policy(
         detection=read_header(_DETECTOR).policy,
+        error_rate=ErrorRate(
+            ai_from=0.847,
+            accused=1,
+            humans=323,
+            images="paintings, game art, vector art and photographs that the detector was not trained on",
+        ),
         matching=MatchingPolicy(
             panels=3,
             candidates=10,

@@ -1,3 +1,4 @@
+import io
 import shutil
 
 import msgspec
@@ -47,12 +48,18 @@ def test_an_edit_that_screening_sees_through_is_lined_up_first(screener, paintin
     assert found.band == "probable_derivation"
 
 
-def test_two_plain_fields_of_one_colour_are_not_referred(screener):
-    def field(seed):
-        noise = np.random.default_rng(seed).normal(0, 9, (300, 300, 1))
-        return jpeg(Image.fromarray((np.linspace(-15, 15, 300)[:, None, None] + noise + (30, 50, 170)).astype("u1")))
+def test_a_plain_design_is_not_referred_unless_its_very_pixels_were_taken(inquirer):
+    def slab(seed, box):
+        picture = Image.new("RGB", (240, 300), (225, 222, 215))
+        picture.paste((30, 50, 170), box)
+        noise = np.random.default_rng(seed).normal(0, 5, (300, 240, 1))
+        return jpeg(Image.fromarray((np.asarray(picture) + noise).astype("u1")))
 
-    assert screener.compare(field(1), field(2)).disposition in ("no_concern", "monitor")
+    first, second = slab(1, (80, 30, 160, 270)), slab(2, (82, 34, 158, 268))
+    found = inquirer().compare(first, second)
+    assert (found.band, found.disposition, found.cautions[-1].code) == ("probable_derivation", "monitor", "plain")
+    copied = inquirer().compare(jpeg(Image.open(io.BytesIO(first)), 90), first)
+    assert "plain" not in [caution.code for caution in copied.cautions]
 
 
 def test_a_near_miss_that_does_as_well_lowers_the_advice_but_not_the_band(screener, repainted):

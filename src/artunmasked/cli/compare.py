@@ -15,6 +15,7 @@ from artunmasked.cli.options import (
     DeviceOption,
     EngineOption,
     JsonOption,
+    LicensedOption,
     PolicyOption,
     ReportOption,
     ServerOption,
@@ -51,6 +52,7 @@ def compare(
         int, typer.Option(metavar="N", min=1, max=MAX_CANDIDATES, help="With no reference: how many works to compare.")
     ] = CANDIDATES,
     uploader: UploaderOption = None,
+    licensed: LicensedOption = None,
     near_miss: NearMissOption = None,
     as_json: JsonOption = False,
     report: ReportOption = None,
@@ -67,7 +69,7 @@ def compare(
     named = named_reference(reference, work, backend, upload, near_miss)
     if named is None and not backend.has_gallery:
         raise UsageError("there is nothing to compare with: name a reference file, or give --gallery or --server")
-    page, image = report and PageFile(report), Upload(upload, uploader=uploader)
+    page, image = report and PageFile(report), Upload(upload, uploader=uploader, licensed=licensed or ())
     with backend.open() as screener:
         comparisons = []
         if named is None:

@@ -10,7 +10,7 @@ from artunmasked.bundle import Bundle, short_hash
 from artunmasked.evidence.familiarity import Trace, cautions
 from artunmasked.evidence.fusion import BANDS, Fusion, score_of
 from artunmasked.evidence.metrics import CHANNEL_OF, Values, measure
-from artunmasked.evidence.pairing import Pair, pair_up
+from artunmasked.evidence.pairing import Pair, pair_up, share_only_a_plain_design
 from artunmasked.evidence.probes import Trial, run_probes
 from artunmasked.evidence.rationale import rationale
 from artunmasked.evidence.semantic import Observer, Sight
@@ -19,6 +19,11 @@ from artunmasked_client import RequestError, Versions
 from artunmasked_client.comparisons import Band, Caution, Comparison, Disposition, Metric, Probe, Subject
 
 SHIPPED = "compact.json"
+_PLAIN = Caution(
+    code="plain",
+    message="What the two have in common is a plain design, such as a field of colour, stripes or a single shape. "
+    "Separate works often share one.",
+)
 _REFIT = "fit one with `artunmasked calibrate --pairs`, and give it as --policy"
 
 
@@ -70,12 +75,13 @@ class Comparer:
         values = measure(pair.upload, pair.reference)
         score = score_of(fusion.log_odds(values))
         band, trials, near_miss = fusion.band(score), [], None
+        warnings = list(cautions(fusion.familiar, Trace.of(upload.sight), Trace.of(reference.sight)))
         if band in BANDS[2:]:
+            warnings += [_PLAIN] if share_only_a_plain_design(pair, self._matching) else []
             near_miss = find_near_miss()
             control = self._pair(upload, near_miss) if near_miss else None
             trials = run_probes(pair, values, control, self._observer, fusion)
         probes = [trial.probe for trial in trials]
-        warnings = list(cautions(fusion.familiar, Trace.of(upload.sight), Trace.of(reference.sight)))
         channels, contributions = fusion.channels(values)
         comparison = Comparison(
             upload=upload.subject,
@@ -118,7 +124,7 @@ def disposition(band: Band, probes: list[Probe], warnings: list[Caution]) -> Dis
     """Return the advice: the band's, lowered by fragile evidence or by a leak."""
     if band in BANDS[:2]:
         return "no_concern"
-    if not all(probe.holds for probe in probes):
+    codes = {warning.code for warning in warnings}
+    if "plain" in codes or not all(probe.holds for probe in probes):
         return "monitor"
-    leak = any(warning.code == "leak" for warning in warnings)
-    return "refer" if band == "probable_derivation" and not leak else "review"
+    return "refer" if band == "probable_derivation" and "leak" not in codes else "review"

@@ -9,7 +9,7 @@ import numpy as np
 from artunmasked.arrays import Transform
 from artunmasked.evidence.canvas import SIDE
 from artunmasked.evidence.semantic import Observer, Sight
-from artunmasked.matching.agreement import by_cell, structure_agreement
+from artunmasked.matching.agreement import by_cell, detail_agreement, structure_agreement
 from artunmasked.matching.align import STRUCTURE, bend, line_up
 from artunmasked.matching.encoder import View
 from artunmasked.matching.geometry import CORNERS, move, shared_outline
@@ -18,6 +18,7 @@ from artunmasked.matching.layout import find_layouts, settle
 from artunmasked.matching.overlay import cut_out, overlay
 from artunmasked.matching.panels import find_panels
 from artunmasked.matching.patches import compare_tokens
+from artunmasked.matching.verify import PLAIN
 from artunmasked.policy import MatchingPolicy
 from artunmasked_client.comparisons import Alignment
 from artunmasked_client.results import Overlap
@@ -66,6 +67,16 @@ def pair_up(upload: Sight, reference: Sight, observer: Observer, policy: Matchin
         heat_map=compare_tokens(upload.view.tokens, reference.view.tokens, covered.astype(np.float32), box).heat_map,
     )
     return Pair(upload, reference, alignment)
+
+
+def share_only_a_plain_design(pair: Pair, policy: MatchingPolicy) -> bool:
+    """Apply the matcher's rule: a field, a stripe or a plank is nobody's, and only its very pixels can be taken."""
+    images = pair.upload.canvas.pixels, pair.reference.canvas.pixels
+    coarse, fine = (overlay(*images, np.eye(3), side) for side in (STRUCTURE, SIDE))
+    if coarse is None or fine is None:
+        return True
+    same_pixels = np.array_equal(*images) or detail_agreement(fine) >= (1 + policy.copy_from) / 2
+    return not same_pixels and structure_agreement(bend(coarse)).anchored < PLAIN
 
 
 def _guesses(upload: View, reference: View, observer: Observer, policy: MatchingPolicy) -> Iterator[Transform]:

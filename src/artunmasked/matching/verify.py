@@ -16,7 +16,7 @@ from artunmasked_client.results import GlobalCosines, Relation
 
 # Shares of anchored cells. Below the first, the two have only a plain design in common, such as a plank or an oval
 # portrait, which is nobody's. Below the second, next to nothing but their colours can tell them apart.
-_PLAIN, _BARE = 0.24, 0.08
+PLAIN, _BARE = 0.24, 0.08
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Verifier:
         if structure.widespread < policy.min_structure:
             return None
         detail, transform, fine = _detail(upload, reference, transform, pair)
-        if structure.anchored < _PLAIN:
+        if structure.anchored < PLAIN:
             return self._plain_copy(detail, transform, fine, bare=structure.anchored < _BARE)
         patches = compare_patches(fine, self.encoder)
         if detail >= policy.copy_from and patches.cosines.mean >= policy.copy_patches_from:

@@ -137,6 +137,6 @@ def _check(decision: Decision, findings: Findings) -> None:
             raise CaseError(f"a decision needs a {name}, as UTF-8 text of at most {most:,} characters")
     if comparison and decision.label == "derived" and not decision.acknowledged:
         if comparison.disposition == "monitor":
-            raise CaseError("the evidence failed a probe: read the dossier, then acknowledge that to decide `derived`")
+            raise CaseError("the evidence is fragile: read the dossier, then acknowledge that to decide `derived`")
         if any(caution.code == "leak" for caution in comparison.cautions):
             raise CaseError("an image may be in the calibration: acknowledge that to decide `derived`")

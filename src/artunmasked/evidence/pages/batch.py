@@ -51,10 +51,18 @@ class BatchReport:
             match and match.cleared and "a reviewer has cleared this pair",
             len(result.matches) > 1 and f"{len(result.matches)} works match",
         ]
-        found = (match.score, match.work, match.artist) if match else (None, None, None)
+        score, work, artist = (match.score, match.work, match.artist) if match else (None, None, None)
         note = "; ".join(each for each in notes if isinstance(each, str))
         self._rows.append(
-            _Row(_VERDICTS.index(result.verdict), result.source, ai.probability if ai else None, *found, note)
+            _Row(
+                _VERDICTS.index(result.verdict),
+                result.source,
+                ai.probability if ai else None,
+                score,
+                work,
+                artist,
+                note,
+            )
         )
         self._files.append((upload, result.sha256))
 
