@@ -1,3 +1,4 @@
+import dataclasses
 import shutil
 from contextlib import ExitStack
 
@@ -30,14 +31,15 @@ def another_api(live, bundle, gallery_path, tmp_path):
     """Start an HTTP API beside the server's, on a gallery of its own, and return its URL."""
     from artunmasked.api.service import http_api
     from artunmasked.evidence.cases.store import CaseStore
-    from artunmasked.serving.ports import HOST, free_port
+    from artunmasked.serving.ports import free_port
     from artunmasked.serving.tokens import Tokens
 
     def start(**tokens):
-        port, gallery = free_port(), shutil.copytree(gallery_path, tmp_path / "gallery")
-        options = {"fingerprint": bundle.manifest.fingerprint, "gallery": gallery, "tokens": Tokens(**tokens)}
-        stack.enter_context(http_api(HOST, port, triton=live.address, cases=CaseStore(tmp_path / "cases"), **options))
-        return f"http://{HOST}:{port}"
+        endpoint = dataclasses.replace(live.endpoint, port=free_port(), tokens=Tokens(**tokens))
+        gallery, cases = shutil.copytree(gallery_path, tmp_path / "gallery"), CaseStore(tmp_path / "cases")
+        options = {"fingerprint": bundle.manifest.fingerprint, "gallery": gallery, "cases": cases}
+        stack.enter_context(http_api(endpoint, triton=live.endpoint, monitor=live.monitor, **options))
+        return endpoint.url(2)
 
     with ExitStack() as stack:
         yield start
@@ -60,7 +62,7 @@ def remote(live):
 
 @pytest.fixture
 def client(live):
-    with Client(live.address) as opened:
+    with Client(live.address, token=READ) as opened:
         yield opened
 
 

@@ -13,6 +13,7 @@ from cli.conftest import run as run
 @pytest.fixture
 def served(run, live, remote, monkeypatch):
     monkeypatch.setenv("ARTUNMASKED_TOKEN", WRITE)
+    monkeypatch.setenv("ARTUNMASKED_READ_TOKEN", READ)
     return lambda *arguments: run(*arguments, "--server", live.address)
 
 

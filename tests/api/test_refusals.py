@@ -18,7 +18,7 @@ def operations(http):
 
 def test_every_route_needs_its_token(http):
     for method, path, operation in operations(http):
-        if path == "/v1/ready":
+        if path in ("/v1/ready", "/v1/live"):
             assert http(method, path, token=None).status == 200
             continue
         writes = method != "GET" and operation["tags"][0] in ("works", "cases")

@@ -9,6 +9,7 @@ from tritonclient.grpc import InferenceServerClient
 from artunmasked import load_encoder
 from artunmasked.gallery import Gallery, NewWork, check, index_works
 from artunmasked_client import Attribution, Clearance, ConflictError, ImageError, NotFoundError, Result, Upload
+from artunmasked_client.connection import key_header
 
 
 def test_a_work_is_found_from_its_enrolment_to_its_removal(remote, client, new_work):
@@ -101,6 +102,6 @@ def test_calls_wait_for_postgresql_to_come_back(postgresql, http, remote, client
 
 def test_the_databases_password_is_not_given_to_callers(live):
     with InferenceServerClient(live.address, channel_args=[("grpc.enable_http_proxy", 0)]) as triton:
-        config = str(triton.get_model_config("decide"))
+        config = str(triton.get_model_config("decide", headers=key_header(live.endpoint.credentials)))
     assert "postgresql://tester@" in config
     assert "w%3Ard" not in config

@@ -40,11 +40,11 @@ def test_the_command_line_holds_no_key_to_them(triton, processes):
         triton.get_log_settings(headers={header.lower(): value})
 
 
-def test_only_the_two_ports_listen_and_only_on_loopback(server, processes):
+def test_triton_has_two_ports_and_only_on_loopback(server, processes):
     sockets = [socket for process in processes for socket in process.net_connections("inet")]
     assert {socket.laddr.ip.removeprefix("::ffff:") for socket in sockets} == {"127.0.0.1"}
     listening = {socket.laddr.port for socket in sockets if not socket.raddr}
-    assert listening == {server.port, server.port + 1}
+    assert listening == {server.port, int(server.monitor.triton_metrics.rpartition(":")[2])}
 
 
 def test_metrics_are_served(server):

@@ -1,6 +1,6 @@
-"""Starting, refusing to start, stopping and dying. Each test here has a server of its own."""
+"""Starting, refusing to start, and stopping. Each test here has a server of its own."""
 
-import contextlib
+import json
 import os
 import shutil
 import signal
@@ -8,7 +8,6 @@ import socket
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import msgspec
 import numpy as np
@@ -19,36 +18,10 @@ from artunmasked.bundle import MANIFEST, Bundle
 from artunmasked.serving import ports
 from artunmasked.serving.errors import ServeError
 from artunmasked.serving.server import Server
-from artunmasked_client import Client
+from artunmasked_client import Client, request_id
+from footprints import Footprint
 
 pytestmark = pytest.mark.usefixtures("triton_installed")
-
-
-class Traces:
-    """Everything that a running server has made."""
-
-    def __init__(self, pid):
-        self.processes = psutil.Process(pid).children(recursive=True)
-        self.triton = next(process for process in self.processes if process.name() == "tritonserver")
-        self.folder = Path(self.option("--model-repository")).parent
-        assert self.files() > {self.folder}
-
-    def option(self, name):
-        return next(word.partition("=")[2] for word in self.triton.cmdline() if word.startswith(name))
-
-    def worker(self, model):
-        return next(process for process in self.triton.children() if f"/{model}/" in process.cmdline()[1])
-
-    def files(self):
-        return {*Path("/dev/shm").glob(f"{self.folder.name}*"), *self.folder.parent.glob(self.folder.name)}
-
-    def left(self):
-        alive = []
-        for process in self.processes:
-            with contextlib.suppress(psutil.NoSuchProcess):
-                if process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
-                    alive.append(process)
-        return [*alive, *self.files()]
 
 
 @pytest.fixture
@@ -68,7 +41,7 @@ def serving(bundle, tmp_path):
         try:
             process.address = f"127.0.0.1:{port}"
             assert f"ready on {process.address}" in (process.stdout.readline() or process.stderr.read())
-            process.traces = Traces(process.pid)
+            process.footprint = Footprint(process.pid)
             yield process
         finally:
             process.kill()
@@ -76,39 +49,24 @@ def serving(bundle, tmp_path):
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT], ids=["SIGTERM", "Ctrl-C"])
 def test_it_answers_when_it_says_so_and_stops_without_a_trace(serving, painting, number):
-    with Client(serving.address, retries=0) as client:
+    with Client(serving.address, retries=0) as client, request_id() as name:
         result = client.screen(painting)
         assert (result.matches, result.versions.gallery) == ([], None)
         os.killpg(serving.pid, number)
-        assert serving.communicate(timeout=60) == ("", "")
+        output, log = serving.communicate(timeout=60)
+    records = [json.loads(line) for line in log.splitlines()]
+    assert (output, [record["message"] for record in records]) == ("", ["screened", "draining", "stopped"])
+    assert (records[0]["request_id"], records[0]["sha256"]) == (name, result.sha256)
     assert serving.returncode == 0
-    assert serving.traces.left() == []
+    assert serving.footprint.left() == []
 
 
 def test_nothing_outlives_a_killed_supervisor(serving):
     os.killpg(serving.pid, signal.SIGKILL)
     deadline = time.monotonic() + 60
-    while serving.traces.left() and time.monotonic() < deadline:
+    while serving.footprint.left() and time.monotonic() < deadline:
         time.sleep(0.1)
-    assert serving.traces.left() == []
-
-
-def test_a_dead_worker_ends_the_command_with_the_cause(serving):
-    serving.traces.worker("embedder").kill()
-    _, errors = serving.communicate(timeout=60)
-    assert serving.returncode == 2
-    assert "the embedder worker" in errors
-    assert serving.traces.left() == []
-
-
-@pytest.mark.parametrize("victim", ["triton", "keeper"])
-def test_a_dead_triton_is_reported(bundle, victim):
-    with Server(bundle) as server:
-        traces = Traces(server.pid)
-        os.kill(traces.triton.pid if victim == "triton" else server.pid, signal.SIGKILL)
-        with pytest.raises(ServeError, match="Triton"):
-            server.wait()
-    assert traces.left() == []
+    assert serving.footprint.left() == []
 
 
 @pytest.mark.parametrize("offset", [0, 1], ids=["gRPC", "metrics"])
@@ -123,7 +81,7 @@ def test_a_busy_port_is_refused(bundle, offset):
 
 
 def test_a_port_taken_after_the_check_is_not_shared(server, bundle, monkeypatch):
-    monkeypatch.setattr(ports, "check_ports", lambda _: None)
+    monkeypatch.setattr(ports, "check_ports", lambda *_: None)
     with pytest.raises(ServeError, match="already in use"), Server(bundle, port=server.port):
         pass
 

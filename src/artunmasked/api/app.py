@@ -31,6 +31,7 @@ def make_app(backing: Backing) -> FastAPI:
     )
     app.state.backing, app.state.hold = backing, Hold()
     app.get(f"{PREFIX}/ready", responses=answers(bool))(ready)
+    app.get(f"{PREFIX}/live", responses=answers(bool))(live)
     for router in (screening.reads, evidence.reads, works.reads, works.writes, cases.reads, cases.writes):
         app.include_router(router, prefix=PREFIX)
     components = app.openapi()["components"]  # which FastAPI keeps
@@ -40,7 +41,12 @@ def make_app(backing: Backing) -> FastAPI:
 
 
 async def ready(backing: Backed) -> Response:
-    """Succeed if the models are loaded. This needs no token."""
-    if not await backing.triton.ready():
-        raise UnreachableError("the models do not answer")
+    """Succeed if uploads are being screened, and the server is not about to stop. This needs no token."""
+    if (reason := backing.why_unready()) is not None or not await backing.triton.ready():
+        raise UnreachableError(f"the server is not ready: {reason or 'the models do not answer'}")
+    return answer(True)
+
+
+async def live() -> Response:
+    """Succeed for as long as the supervisor runs, which mends the rest itself. This needs no token."""
     return answer(True)

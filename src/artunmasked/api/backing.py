@@ -1,5 +1,6 @@
 """What the routes work with."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -19,6 +20,7 @@ class Backing:
     triton: Caller
     fingerprint: str  # of the encoder in Triton
     tokens: Tokens
+    why_unready: Callable[[], str | None]
     served_gallery: Gallery | None
     served_cases: CaseStore | None
     authority: str | None  # of timestamps: the only URL that the server calls, and no caller can name it

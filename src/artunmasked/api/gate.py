@@ -15,8 +15,9 @@ from starlette.requests import ClientDisconnect
 from starlette.types import Message
 
 from artunmasked.api.backing import backing_of
-from artunmasked.serving.tokens import READ_VARIABLE, Access
+from artunmasked.serving.tokens import Access
 from artunmasked_client import BusyError, ForbiddenError, RequestError
+from artunmasked_client.addresses import READ_VARIABLE
 from artunmasked_client.uploads import MAX_BYTES
 
 MAX_TEXT_BYTES = 2**20

@@ -11,7 +11,7 @@ _EXTRAS = {
     "export": "huggingface_hub onnx onnxscript safetensors torch",
     "captions": "transformers",
     "tensorrt": "tensorrt",
-    "server": "fastapi psutil pytriton uvicorn",
+    "server": "cryptography fastapi psutil pythonjsonlogger pytriton starlette uvicorn",
     "postgresql": "psycopg",
     "backfill": "boto3 botocore pyarrow ray",
 }

@@ -1,6 +1,9 @@
 """What our models share of Triton's Python backend. It can be imported only inside one of Triton's workers."""
 
+import contextlib
 import json
+import os
+import time
 import traceback
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -10,13 +13,18 @@ import triton_python_backend_utils as triton
 
 from artunmasked.arrays import Tensors
 from artunmasked.bundle import Bundle
-from artunmasked.serving.batches import answer_each
+from artunmasked.serving import events, shared_memory
+from artunmasked.serving.batches import answer_each, rows_in
+from artunmasked.serving.errors import CrashError
 from artunmasked.serving.settings import Settings
 from artunmasked_client import ArtUnmaskedError, BusyError, ImageError, RequestError
-from artunmasked_client.protocol import status_message
+from artunmasked_client.protocol import RESULT, STYLE, status_message
+from artunmasked_client.request_ids import tidy
 
 Request = Any  # Triton's classes have no type information
 Response = Any
+
+_LARGE_BYTES = 8 * 2**20
 
 
 class Model(ABC):
@@ -29,13 +37,29 @@ class Model(ABC):
         self.name = args["model_name"]
         self.settings = Settings.from_parameters(self.parameters)
         self.bundle = Bundle.open(self.settings.bundle)
+        self._reporter = events.Reporter(self.settings.run)
+        self._closed = events.closed_mark(self.settings.run, self.name)
         self.load()
 
     def execute(self, requests: list[Request]) -> list[Response]:
         """Triton calls this with the requests that it has batched."""
-        # The outcomes get no name: an error's traceback leads back to this frame, and the cycle would keep a
-        # refused upload in memory until the next full collection.
-        return list(map(self._respond, answer_each(self.answer, [arrays_of(each.inputs()) for each in requests])))
+        names = [tidy(request.request_id()) for request in requests]
+        if self._closed.exists():
+            return [self._respond(name, BusyError("the server is shutting down: try again")) for name in names]
+        inputs = [arrays_of(request.inputs()) for request in requests]
+        rows, sole = sum(map(rows_in, filter(None, inputs))), names[0] if len(names) == 1 else ""
+        self._reporter.send(events.Began(os.getpid(), self.name, rows, sole, time.monotonic()))
+        try:
+            _release_large_files(inputs)
+            # The outcomes get no name: an error's traceback leads back to this frame, and the cycle would keep a
+            # refused upload in memory until the next full collection.
+            return list(
+                map(
+                    self._respond, names, answer_each(self._answer_unless_barred, list(zip(names, inputs, strict=True)))
+                )
+            )
+        finally:
+            self._reporter.send(events.Ended(os.getpid(), time.monotonic()))
 
     @abstractmethod
     def load(self) -> None:
@@ -45,8 +69,19 @@ class Model(ABC):
     def answer(self, requests: Sequence[Tensors]) -> list[Tensors]:
         """Return each request's outputs, or raise."""
 
-    def _respond(self, outcome: Tensors | Exception) -> Response:
+    def report(self, request: str, outputs: Tensors) -> events.Event:
+        """Return what the supervisor is to be told of a call's answer."""
+        return events.Answered(self.name, request)
+
+    def _answer_unless_barred(self, requests: Sequence[tuple[str, Tensors]]) -> list[Tensors]:
+        if any(name in self.settings.barred for name, _ in requests):
+            raise CrashError("this call has twice taken a worker down, and is not tried again")
+        return self.answer([inputs for _, inputs in requests])
+
+    def _respond(self, request: str, outcome: Tensors | Exception) -> Response:
         if not isinstance(outcome, Exception):
+            if RESULT in outcome or STYLE in outcome:  # the other steps only pass it on
+                self._reporter.send(self.report(request, outcome))
             return triton.InferenceResponse(tensors_of(outcome))
         if isinstance(outcome, ImageError | RequestError):
             status = triton.TritonError.INVALID_ARG
@@ -55,10 +90,22 @@ class Model(ABC):
         else:
             status = triton.TritonError.INTERNAL
             trace = "".join(traceback.format_exception(outcome))
-            triton.Logger.log_error(f"{self.name} failed: {trace.encode(errors='replace').decode()}")
+            triton.Logger.log_error(
+                f"{self.name} failed on request {request}: {trace.encode(errors='replace').decode()}"
+            )
         if not isinstance(outcome, ArtUnmaskedError):
             outcome = ArtUnmaskedError(f"{self.name} failed with {type(outcome).__name__}: see the server's log")
+        self._reporter.send(events.Answered(self.name, request, outcome.code))
         return triton.InferenceResponse(error=triton.TritonError(status_message(outcome), status))
+
+
+def _release_large_files(inputs: list[Tensors]) -> None:
+    """Whichever model they came to, and whether or not they are within the limits."""
+    for array in (array for request in inputs for array in request.values() if array.dtype == object):
+        for data in array.flat:
+            if len(data) > _LARGE_BYTES:
+                with contextlib.suppress(OSError):  # a kernel that cannot free pages costs memory, not the result
+                    shared_memory.release(shared_memory.own_region(), data)
 
 
 def arrays_of(tensors: list[Any]) -> Tensors:

@@ -5,14 +5,12 @@ falls idle, and sleeps for up to half a second with work waiting (seen in 2.51).
 kinder: no upload is refused after work has been spent on it.
 """
 
-import http.client
 import math
-import re
 import time
 
 from artunmasked.runtime.network import NETWORKS
+from artunmasked.serving.queues import Queues
 
-_PENDING = re.compile(r'^nv_inference_pending_request_count\{.*?model="(\w+)".*\} (\S+)$', re.MULTILINE)
 _FRESH_SECONDS = 0.1
 
 
@@ -20,7 +18,7 @@ class Backlog:
     """Reads the length of every queue from the server's own metrics. Given `of`, only that model's counts."""
 
     def __init__(self, metrics_address: str, most: int, *, of: str | None = None) -> None:
-        self._metrics = http.client.HTTPConnection(metrics_address, timeout=1)
+        self._queues = Queues(metrics_address)
         self._most, self._of = most, of
         self._had_room_at = -math.inf
 
@@ -34,13 +32,7 @@ class Backlog:
         return False
 
     def _waiting(self) -> float:
-        try:
-            self._metrics.request("GET", "/metrics")
-            text = self._metrics.getresponse().read().decode()
-        except (OSError, http.client.HTTPException):
-            self._metrics.close()  # the next request connects again; screening goes on without metrics
-            return 0
-        pending = {model: float(count) for model, count in _PENDING.findall(text)}
+        pending = self._queues.lengths()  # none if Triton gives no metrics, and screening goes on
         if self._of is not None:
             return pending.get(self._of, 0)
         # An upload waits for the networks side by side, and is counted once.

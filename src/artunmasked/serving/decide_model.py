@@ -13,9 +13,10 @@ from artunmasked.gallery import Gallery
 from artunmasked.gallery.errors import BehindError
 from artunmasked.serving import batches
 from artunmasked.serving.backend import Model
+from artunmasked.serving.events import Screened
 from artunmasked.serving.parcel import unpack
 from artunmasked.serving.remote_network import remote_networks
-from artunmasked_client import RequestError
+from artunmasked_client import RequestError, Result
 from artunmasked_client.protocol import RESULT
 
 
@@ -30,6 +31,7 @@ class DecideModel(Model):
             )
             with suppress(BehindError):  # the networks cannot be called yet, so the first upload catches up
                 gallery.refresh()  # a large one takes longer to load than a caller would wait
+        self._gallery = gallery
         self._decider = Decider(
             self.bundle, remote_networks(self.bundle, self.parameters), gallery, self.settings.policy
         )
@@ -37,6 +39,18 @@ class DecideModel(Model):
     def answer(self, requests: Sequence[Tensors]) -> list[Tensors]:
         results = self._decider.decide([self._case(request) for request in requests])
         return [{RESULT: np.array([[msgspec.json.encode(result)]], dtype=object)} for result in results]
+
+    def report(self, request: str, outputs: Tensors) -> Screened:
+        result = msgspec.json.decode(outputs[RESULT].item(), type=Result)
+        revision = result.versions.gallery if result.versions else None
+        return Screened(
+            request=request,
+            sha256=result.sha256 and result.sha256[:64],  # a forged parcel could make it longer than an event may be
+            verdict=result.verdict,
+            probability=result.ai.probability if result.ai else None,
+            best=(result.matches[0].relation, result.matches[0].score) if result.matches else None,
+            gallery=None if self._gallery is None or revision is None else (self._gallery.searchable(), revision),
+        )
 
     def _case(self, request: Tensors) -> Case:
         if batches.rows_in(request) != 1:

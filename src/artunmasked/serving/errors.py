@@ -7,3 +7,9 @@ class ServeError(ArtUnmaskedError):
     """The server cannot start, or has died."""
 
     code = "serve"
+
+
+class CrashError(ArtUnmaskedError):
+    """A call has twice taken a worker down, and is not tried again."""
+
+    code = "crashed"

@@ -11,10 +11,13 @@ from pathlib import Path
 
 import numpy as np
 
+from artunmasked.serving.endpoint import Endpoint
 from artunmasked.serving.errors import ServeError
 from artunmasked.serving.keeper import GRACE_SECONDS
 from artunmasked.serving.ports import HOST
+from artunmasked_client.addresses import grpc_key
 
+TRACES = "traces"
 _INSTALL = "install ArtUnmasked with its `server` extra"
 _HOME = "ARTUNMASKED_TRITON"
 _STUB = "triton_python_backend_stub"
@@ -100,27 +103,36 @@ class Installation:
             environment[name] = os.pathsep.join(str(folder) for folder in [*folders, os.environ.get(name)] if folder)
         return environment
 
-    def command(self, *, name: str, models: Path, backends: Path, port: int, gpu: bool) -> list[str]:
-        """Return the command line of a server that reports this name, and names its shared memory after it."""
+    def prepare(self, folder: Path, endpoint: Endpoint, metrics_port: int, *, gpu: bool) -> list[str]:
+        """Return the command line of a server that runs from a folder, and takes its name for its shared memory."""
+        name = folder.name
+        (folder / TRACES).mkdir()
         return [
             str(self.home / "bin/tritonserver"),
             f"--id={name}",
-            f"--model-repository={models}",
+            f"--model-repository={folder / 'models'}",
             "--model-control-mode=none",
             "--disable-auto-complete-config",
-            f"--backend-directory={backends}",
+            f"--backend-directory={folder / 'backends'}",
             f"--backend-config=python,shm-region-prefix-name={name}_",
             f"--backend-config=python,shm-default-byte-size={2**20}",
             f"--backend-config=python,shm-growth-byte-size={4 * 2**20}",
             f"--pinned-memory-pool-byte-size={_PINNED_BYTES if gpu else 0}",
-            f"--grpc-address={HOST}",
-            f"--grpc-port={port}",
+            f"--grpc-address={endpoint.bracketed}",
+            f"--grpc-port={endpoint.port}",
             "--reuse-grpc-port=false",
             "--grpc-infer-allocation-pool-size=0",  # a pooled request keeps the room of the largest upload it held
             # Any local user can read a command line, so the header has capitals, which gRPC lets no caller send.
             f"--grpc-restricted-protocol=model-repository,shared-memory,trace,logging:CLOSED={secrets.token_hex()}",
+            *_access(folder, endpoint),
+            "--grpc-http2-min-recv-ping-interval-without-data=5000",  # clients ping, to notice a machine that vanishes
+            "--grpc-max-connection-age=60000",  # they then look our name up again, and find new replicas
+            f"--trace-config=triton,file={folder / TRACES / 'call'}",
+            "--trace-config=triton,log-frequency=1",
+            "--trace-config=rate=1",
+            "--trace-config=level=TIMESTAMPS",
             f"--metrics-address={HOST}",
-            f"--metrics-port={port + 1}",
+            f"--metrics-port={metrics_port}",
             f"--allow-gpu-metrics={str(gpu).lower()}",
             "--allow-http=false",
             "--allow-sagemaker=false",
@@ -128,3 +140,16 @@ class Installation:
             "--log-info=false",
             f"--exit-timeout-secs={GRACE_SECONDS}",
         ]
+
+
+def _access(folder: Path, endpoint: Endpoint) -> list[str]:
+    """The token guards every model alike, so an inner one is no way around it. Only health stays open."""
+    options = []
+    if (token := endpoint.tokens.read) is not None:
+        options.append(f"--grpc-restricted-protocol=inference,metadata,model-config,statistics:key={grpc_key(token)}")
+    if (certificate := endpoint.certificate) is not None:
+        chain, key = folder / "chain.pem", folder / "key.pem"
+        chain.write_bytes(certificate.chain)
+        key.write_bytes(certificate.key)
+        options += ["--grpc-use-ssl=true", f"--grpc-server-cert={chain}", f"--grpc-server-key={key}"]
+    return options

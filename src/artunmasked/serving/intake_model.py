@@ -1,23 +1,18 @@
 """The Triton model that decodes uploads."""
 
-import contextlib
 from collections.abc import Sequence
 
 import numpy as np
 
 from artunmasked.arrays import Tensors
 from artunmasked.intake.prepare import prepare
-from artunmasked.serving import shared_memory
 from artunmasked.serving.backend import Model, Request, Response
 from artunmasked.serving.backlog import Backlog
 from artunmasked.serving.heap import Heap
-from artunmasked.serving.parcel import Parcel, pack
+from artunmasked.serving.parcel import MAX_TEXT_BYTES, Parcel, pack
 from artunmasked_client import BusyError, RequestError
 from artunmasked_client.protocol import BACKGROUND, HEAT_MAPS, IMAGE, LICENSED, SHORTLIST, SOURCE, UPLOADER
 from artunmasked_client.uploads import check_artists, check_size
-
-_MAX_TEXT_BYTES = 2**16
-_LARGE_BYTES = 8 * 2**20
 
 
 class IntakeModel(Model):
@@ -39,9 +34,6 @@ class IntakeModel(Model):
 
     def _take_in(self, request: Tensors) -> Tensors:
         data = request[IMAGE].item()
-        if len(data) > _LARGE_BYTES:
-            with contextlib.suppress(OSError):  # a kernel that cannot free pages costs memory, not the result
-                shared_memory.release(shared_memory.own_region(), data)
         check_size(len(data))
         source, uploader = _text(request, SOURCE), _text(request, UPLOADER)
         shortlist, licensed = _texts(request, SHORTLIST), _texts(request, LICENSED)
@@ -75,6 +67,6 @@ def _text(request: Tensors, name: str) -> bytes | None:
 
 def _texts(request: Tensors, name: str) -> list[bytes]:
     texts: list[bytes] = request[name].ravel().tolist() if name in request else []
-    if sum(map(len, texts)) > _MAX_TEXT_BYTES:
-        raise RequestError(f"{name} is longer than {_MAX_TEXT_BYTES} bytes")
+    if sum(map(len, texts)) > MAX_TEXT_BYTES:
+        raise RequestError(f"{name} is longer than {MAX_TEXT_BYTES} bytes")
     return texts

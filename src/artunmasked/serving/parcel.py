@@ -14,6 +14,9 @@ from artunmasked.bundle import Geometry
 from artunmasked.intake.prepare import Prepared
 from artunmasked.intake.views import OVERVIEW_AREA, OVERVIEW_MAX_SIDE
 from artunmasked_client import RequestError
+from artunmasked_client.uploads import MAX_ARTISTS
+
+MAX_TEXT_BYTES = 2**16  # in each input of text
 
 
 class Parcel(msgspec.Struct, frozen=True, kw_only=True):
@@ -48,6 +51,9 @@ def unpack(packed: NDArray[np.uint8], geometry: Geometry) -> Parcel:
         and 0 < len(tiles) <= geometry.max_tiles
     ):
         raise RequestError("the parcel did not come from intake: its views have the wrong sizes")
+    for texts in ([parcel.source or b""], [parcel.uploader or b""], parcel.shortlist, parcel.licensed):
+        if len(texts) > MAX_ARTISTS or sum(map(len, texts)) > MAX_TEXT_BYTES:
+            raise RequestError("the parcel did not come from intake: it holds too much text")
     return parcel
 
 

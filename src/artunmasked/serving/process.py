@@ -1,4 +1,4 @@
-"""A running Triton, seen from outside: its output, whether all of it is alive, and how to stop it."""
+"""A running Triton, seen from outside: its output, its processes, and how to stop it."""
 
 import contextlib
 import logging
@@ -44,19 +44,18 @@ class TritonProcess:
         """The root of the server's process tree."""
         return self._keeper.pid
 
-    def mark_started(self) -> None:
-        """Note which workers must stay alive, and pass Triton's output to the log from here on."""
-        for triton in psutil.Process(self.pid).children():
-            self._watched[triton] = "Triton"
-            for worker in triton.children():
-                with contextlib.suppress(psutil.Error):
-                    # The first argument is <repository>/<model>/<version>/model.py.
-                    self._watched[worker] = f"the {Path(worker.cmdline()[1]).parts[-3]} worker"
+    def mark_started(self) -> dict[psutil.Process, str]:
+        """Return each process's model, which is empty for Triton itself. Pass its output to the log from here on."""
+        with contextlib.suppress(psutil.NoSuchProcess):  # which `death` reports
+            for triton in psutil.Process(self.pid).children():
+                self._watched[triton] = ""
+                self._watched |= {worker: _model_of(worker) for worker in triton.children()}
+        return self._watched
 
     def death(self) -> str | None:
-        """Say what has died, if anything has. Triton itself goes on reporting health without a worker."""
+        """Say how Triton ended, if it has."""
         if self._keeper.poll() is None:
-            return next((f"{name} (pid {p.pid}) died" for p, name in self._watched.items() if not _is_alive(p)), None)
+            return None
         status = self._keeper.returncode
         if 0 <= status <= 128:
             return f"Triton exited with status {status}"
@@ -66,16 +65,20 @@ class TritonProcess:
         """Return Triton's latest lines. Call it after `stop`, when they have all been read."""
         return "\n".join(self._last_lines)
 
-    def stop(self) -> None:
+    def stop(self, *, at_once: bool = False) -> None:
         """Stop Triton, and return when nothing of it is left."""
+        if at_once:
+            self._kill()
         self._keeper.terminate()
         self._keeper.wait()
-        # The rest has work to do only if the keeper was itself killed.
+        self._kill()  # this and the rest have work to do only if the keeper was itself killed
+        self._reader.join(keeper.GRACE_SECONDS)
+        keeper.remove_traces(self._folder)
+
+    def _kill(self) -> None:
         for process in self._watched:
             with contextlib.suppress(psutil.NoSuchProcess):
                 process.kill()
-        self._reader.join(keeper.GRACE_SECONDS)
-        keeper.remove_traces(self._folder)
 
     def _read_output(self) -> None:
         assert self._keeper.stdout is not None
@@ -88,8 +91,8 @@ class TritonProcess:
                 _log.log(logging.WARNING if notable and self._watched else logging.DEBUG, "%s", line)
 
 
-def _is_alive(process: psutil.Process) -> bool:
+def _model_of(worker: psutil.Process) -> str:
     try:
-        return bool(process.is_running() and process.status() != psutil.STATUS_ZOMBIE)
-    except psutil.NoSuchProcess:
-        return False
+        return Path(worker.cmdline()[1]).parts[-3]  # <repository>/<model>/<version>/model.py
+    except (psutil.Error, IndexError):  # it has died already
+        return "newest"

@@ -16,20 +16,20 @@ from artunmasked.runtime.gathering import GPU_BATCH
 from artunmasked.runtime.network import CLIP
 from artunmasked.runtime.rows import usable_cores
 from artunmasked.serving.errors import ServeError
-from artunmasked.serving.settings import Settings, batch_parameter
+from artunmasked.serving.settings import MAX_WAITING, Settings, batch_parameter
 from artunmasked_client.protocol import ATTRIBUTE_MODEL, COMPARE_MODEL, DESCRIBE_MODEL
 
 CONFIG = "config.pbtxt"
 # A network spreads its batch over every core, but these steps use one core an instance.
 _SINGLE_THREADED = ("intake", "decide")
-_CALL_NETWORKS = ("decide", ATTRIBUTE_MODEL, COMPARE_MODEL, DESCRIBE_MODEL)
+CALL_NETWORKS = ("decide", ATTRIBUTE_MODEL, COMPARE_MODEL, DESCRIBE_MODEL)
 # With the networks on a GPU, the cores are all theirs.
 _CORES_AN_INSTANCE = {"cpu": 4, "cuda": 2}
 _MOST_INSTANCES = {"cpu": 4, "cuda": 8}
 
 
-def write_repository(folder: Path, manifest: Manifest, settings: Settings) -> None:
-    """Write a repository that Triton can load as it is."""
+def write_repository(folder: Path, manifest: Manifest, settings: Settings) -> dict[str, ModelConfig]:
+    """Write a repository that Triton can load as it is, and return its configurations."""
     configs = packaged_configs(manifest, settings.device)
     for name in configs:
         version = folder / name / "1"
@@ -45,13 +45,16 @@ def write_repository(folder: Path, manifest: Manifest, settings: Settings) -> No
     instances = min(max(1, usable_cores() // _CORES_AN_INSTANCE[settings.device]), _MOST_INSTANCES[settings.device])
     for name in _SINGLE_THREADED:
         configs[name].instance_group[0].count = instances
-    for caller, name in itertools.product(_CALL_NETWORKS, manifest.networks):
+    if settings.max_waiting is not None:
+        configs["intake"].parameters[MAX_WAITING].string_value = str(settings.max_waiting)
+    for caller, name in itertools.product(CALL_NETWORKS, manifest.networks):
         configs[caller].parameters[batch_parameter(name)].string_value = str(configs[name].max_batch_size)
     for name, config in configs.items():
         if config.backend == "python":
             for key, value in settings.to_parameters().items():
                 config.parameters[key].string_value = value
         (folder / name / CONFIG).write_text(text_format.MessageToString(config))
+    return configs
 
 
 def packaged_configs(manifest: Manifest, device: Device) -> dict[str, ModelConfig]:

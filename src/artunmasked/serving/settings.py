@@ -11,6 +11,8 @@ from artunmasked.devices import Device
 from artunmasked.policy import Policy
 
 _PARAMETER = "settings"
+# Parameters of single models: the calls that may wait for one that callers enter by, and the seconds for a batch.
+MAX_WAITING, MAX_SECONDS = "max_waiting", "max_seconds"
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True):
@@ -21,7 +23,10 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     folder: Path | None = None  # the gallery's, or else
     url: str | None = None  # its database's, whose password is in the environment
     policy: Policy  # not its file, which may change after it was checked
-    metrics: str  # HOST:PORT
+    metrics: str = ""  # Triton's own, as HOST:PORT
+    run: Path = Path()  # the private folder of this run of Triton
+    max_waiting: int | None = None  # uploads, in place of what intake's configuration says
+    barred: list[str] = []  # the ids of calls that have taken workers down
     device: Device = "cpu"
     networks: Path | None = None  # a repository of native models, in place of the Python ones
 

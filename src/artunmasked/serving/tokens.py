@@ -8,10 +8,11 @@ from typing import Literal
 
 from artunmasked.serving.errors import ServeError
 from artunmasked_client import AccessError, ForbiddenError
+from artunmasked_client.addresses import READ_VARIABLE
 
 Access = Literal["read", "write"]
 
-READ_VARIABLE, WRITE_VARIABLE = "ARTUNMASKED_READ_TOKEN", "ARTUNMASKED_WRITE_TOKEN"
+WRITE_VARIABLE = "ARTUNMASKED_WRITE_TOKEN"
 _SHORTEST = 16
 _TOKEN = re.compile(rf"[A-Za-z0-9._~+/=-]{{{_SHORTEST},}}")  # what RFC 6750 lets a header carry
 
