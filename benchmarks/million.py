@@ -8,10 +8,8 @@ import shutil
 import statistics
 import tempfile
 import time
-import zlib
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, wait
 from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
 import psutil
@@ -21,73 +19,18 @@ from threadpoolctl import threadpool_limits
 
 from artunmasked import Screener, load_encoder
 from artunmasked.arrays import Floats
+from artunmasked.bench.synthetic import PROLIFIC, Painters, fill, furnish
 from artunmasked.bundle import Bundle, short_hash
 from artunmasked.cli.options import BundleOption
 from artunmasked.default_bundle import find_bundle
 from artunmasked.gallery import Candidate, Gallery, schema
 from artunmasked.intake import views
 from artunmasked.intake.decode import decode
-from artunmasked.matching.projections import unit
 from setting import files_below, indexed, machine
 
-ARTISTS, SUBJECTS = 20_000, 2_000
-PROLIFIC = "synthetic-0"  # has the first twentieth of the synthetic works
 QUERIES, ASKED, JUDGED = 100, (10, 32), 10
-ROWS_A_COMMIT = 50_000
 
 Queries = dict[str, tuple[Floats, str | None]]  # by kind: the vectors and their uploader
-
-
-class Painters:
-    """Makes vectors. Two by one artist have a cosine of about 0.2, and two of one subject about 0.15."""
-
-    def __init__(self, dimensions: int) -> None:
-        self._random, self._dimensions = np.random.default_rng(0), dimensions
-        self._styles, self._subjects = self._directions(ARTISTS), self._directions(SUBJECTS)
-
-    def artists(self, count: int) -> np.ndarray:
-        """Draw from all but the prolific one. A few have thousands of works, and most have dozens."""
-        return 1 + ((ARTISTS - 1) * self._random.random(count) ** 2).astype(int)
-
-    def paint(self, artists: np.ndarray) -> Floats:
-        subjects = self._subjects[self._random.integers(SUBJECTS, size=len(artists))]
-        return unit(
-            0.2**0.5 * self._styles[artists] + 0.15**0.5 * subjects + 0.65**0.5 * self._directions(len(artists))
-        )
-
-    def _directions(self, count: int) -> Floats:
-        return unit(self._random.standard_normal((count, self._dimensions), np.float32))
-
-
-def fill(path: Path, total: int, dimensions: int) -> None:
-    """Add synthetic works, artist by artist. Each has one byte for a rendition and one for a sketch."""
-    with Gallery.open(path) as gallery:
-        painters, missing = Painters(dimensions), total - gallery.count()
-        artists = np.sort(np.concatenate([np.zeros(missing // 20, int), painters.artists(missing - missing // 20)]))
-        for start in range(0, missing, ROWS_A_COMMIT):
-            share = artists[start : start + ROWS_A_COMMIT]
-            with gallery.database.writing() as connection:
-                state = gallery.database.state(connection)
-                keys = range(state.revision + 1, state.revision + 1 + len(share))
-                vectors = map(bytes, painters.paint(share).astype(schema.VECTOR_TYPE))
-                placeholder = zlib.crc32(b"-"), b"-"
-                tables = {
-                    schema.works: [
-                        (key, f"synthetic/{key:08}", f"synthetic-{artist}", "{}", f"{key:064x}", 1, 1, "2000-01-01", 0)
-                        for key, artist in zip(keys, share.tolist(), strict=True)
-                    ],
-                    schema.vectors: [
-                        (key, state.fingerprint, zlib.crc32(data), data)
-                        for key, data in zip(keys, vectors, strict=True)
-                    ],
-                    schema.sketches: [(key, state.fingerprint, *placeholder) for key in keys],
-                    schema.styles: [(key, state.fingerprint, *placeholder) for key in keys],
-                    schema.renditions: [(key, *placeholder) for key in keys],
-                    schema.changes: [(key, key) for key in keys],
-                }
-                for table, rows in tables.items():
-                    connection.exec_driver_sql(str(table.insert().compile(connection)), rows)
-                connection.execute(schema.state.update().values(revision=keys[-1]))
 
 
 def make_galleries(folder: Path, bundle: Bundle, works: list[Path], total: int, dimensions: int) -> tuple[Path, Path]:
@@ -148,28 +91,6 @@ def report_searches(path: Path, queries: Queries) -> None:
             )
             last = statistics.median(hits[-1].similarity for hits in found)
             print(f"{kind:>36}, k={k}: recall@{JUDGED} {recall:.3f}, {1000 * seconds:4.1f} ms, down to {last:.2f}")
-
-
-def furnish(screener: Screener, small: Path, uploads: list[Path]) -> None:
-    """Give each synthetic work that the uploads retrieve the sketch and rendition of a real one that it displaced.
-
-    The matcher then has the same candidates to verify in both galleries.
-    """
-    search = Gallery.search
-
-    def search_and_furnish(large: Gallery, vector: Floats, k: int, *, uploader: str | None = None) -> list[Candidate]:
-        hits, real_hits = (search(gallery, vector, k, uploader=uploader) for gallery in (large, real))
-        keys, real_keys = [hit.key for hit in hits], [hit.key for hit in real_hits]
-        donors = itertools.cycle([key for key in real_keys if key not in keys] or real_keys)
-        with large.database.writing() as connection:
-            for key, donor in zip([hit.key for hit in hits if hit.work.startswith("synthetic/")], donors, strict=False):
-                for table in (schema.sketches, schema.renditions):
-                    data = connection.execute(sa.select(table.c.data).where(table.c.key == donor)).scalar_one()
-                    connection.execute(table.update().where(table.c.key == key), schema.sealed(data))
-        return hits
-
-    with Gallery.open(small) as real, patch.object(Gallery, "search", search_and_furnish):
-        list(screener.screen_many(uploads))
 
 
 def report_screening(bundle: Bundle, small: Path, large: Path, uploads: list[Path], rounds: int) -> None:

@@ -8,9 +8,9 @@ from importlib.metadata import version
 from pathlib import Path
 
 from artunmasked import load_encoder
+from artunmasked.bench import stand
+from artunmasked.bench.machine import processor
 from artunmasked.bundle import Bundle
-from artunmasked.gallery import Gallery, NewWork, index_works
-from artunmasked.runtime.rows import usable_cores
 
 
 def files_below(*folders: Path) -> list[Path]:
@@ -19,9 +19,7 @@ def files_below(*folders: Path) -> list[Path]:
 
 def index(bundle: Bundle, works: list[Path], path: Path) -> None:
     """Add works to a gallery, each with its path for an id and its folder for an artist."""
-    with Gallery.open(path, fingerprint=bundle.manifest.fingerprint, create=True) as gallery:
-        new = (NewWork(str(work), work.parent.name, work) for work in works)
-        list(index_works(gallery, load_encoder(bundle), new))
+    stand.index(load_encoder(bundle), works, path)
 
 
 @contextlib.contextmanager
@@ -33,7 +31,5 @@ def indexed(bundle: Bundle, works: list[Path]) -> Iterator[Path]:
 
 
 def machine() -> str:
-    from artunmasked.runtime.on_openvino import describe_cpu  # a GPU machine may lack it
-
     libraries = ", ".join(f"{name} {version(name)}" for name in ("openvino", "onnxruntime"))
-    return f"{usable_cores()} cores of {describe_cpu()}; Python {platform.python_version()}, {libraries}"
+    return f"{processor()}; Python {platform.python_version()}, {libraries}"

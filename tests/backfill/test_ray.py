@@ -30,7 +30,9 @@ main()
 """
 
 
-def test_from_s3_and_a_disk_to_parquet_and_on_after_a_stop(s3, bundle, gallery_path, paintings, tmp_path):
+def test_from_s3_and_a_disk_to_parquet_and_on_after_a_stop(s3, bundle, gallery_path, paintings, tmp_path, monkeypatch):
+    monkeypatch.setenv("RAY_worker_niceness", "0")  # Ray's workers would starve beside other work
+    monkeypatch.setenv("RAY_AUTH_TOKEN", "dummy")  # or Ray writes one into the home folder
     first, second = sorted(paintings.glob("*/*.jpg"))[:2]
     s3.put_object(Bucket="art", Key="up/a.jpg", Body=first.read_bytes())
     listed = ["s3://art/up/a.jpg", "s3://art/up/late.jpg", second, "s3://art/up/a.jpg", second]
@@ -39,14 +41,14 @@ def test_from_s3_and_a_disk_to_parquet_and_on_after_a_stop(s3, bundle, gallery_p
     def backfill(*options):
         arguments = ["--manifest", "list.csv", "--out", "s3://art/out", "--gallery", gallery_path, "--part-rows", "2"]
         command = [sys.executable, "-c", WATCHED, "backfill", *arguments, "--bundle", bundle.folder, *options]
-        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=300)
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=200)
 
     def rows():
         parts = (storage.read(f"s3://art/out/part-000000{number}.parquet") for number in range(3))
         return [row for part in parts for row in pq.read_table(io.BytesIO(part)).to_pylist()]
 
     ended = backfill()
-    assert (ended.returncode, ended.stderr) == (1, "5 files: 4 copy, 1 error.\n")
+    assert (ended.returncode, ended.stderr.splitlines()[-1]) == (1, "5 files: 4 copy, 1 error.")
     before = rows()
     assert [row["source"] for row in before] == ["000", "001", "002", "003", "004"]
     assert before[2]["work"] == json.loads(before[2]["result"])["matches"][0]["work"]

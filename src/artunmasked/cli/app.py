@@ -11,6 +11,7 @@ import typer
 from artunmasked.cli import (
     attribute,
     backfill,
+    bench,
     calibrate,
     case,
     compare,
@@ -40,6 +41,7 @@ app.command()(serve.serve)
 app.command(cls=ListsCommand)(calibrate.calibrate)
 app.command()(evaluate.evaluate)
 app.command()(derive.derive)
+app.command()(bench.bench)
 app.command(cls=ListsCommand)(train.train)
 app.command()(export.export)
 app.command()(demo.demo)

@@ -3,7 +3,7 @@
 import sys
 import threading
 
-from artunmasked.arrays import Tensors
+from artunmasked.arrays import Floats, Tensors
 from artunmasked.runtime.network import Network
 from artunmasked.runtime.rows import row_by_row
 
@@ -36,10 +36,27 @@ def has_arithmetic(precision: str) -> bool:
     return precision.upper() in _core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
 
 
-def load(onnx_model: bytes, precision: str) -> Network:
-    """Compile a graph to compute in the given precision."""
+def read(onnx_model: bytes) -> openvino.Model:
+    """Return a graph, for batches of one."""
     model = _core.read_model(onnx_model)
     model.reshape({port: [1, *list(port.partial_shape)[1:]] for port in model.inputs})
+    return model
+
+
+def load(onnx_model: bytes, precision: str) -> Network:
+    """Compile a graph to compute in the given precision."""
+    return _compiled(read(onnx_model), precision)
+
+
+def load_product(right: Floats) -> Network:
+    """Compile a graph that only multiplies each square matrix in `left` by another, in fp32."""
+    left = openvino.opset13.parameter([1, *right.shape], right.dtype, name="left")
+    product = openvino.opset13.matmul(left, right, False, False)
+    product.output(0).set_names({"product"})
+    return _compiled(openvino.Model([product], [left]), "fp32")
+
+
+def _compiled(model: openvino.Model, precision: str) -> Network:
     settings = {
         # Always stated: the default is bf16 or fp16 wherever the CPU has them, checked or not.
         "INFERENCE_PRECISION_HINT": _TYPES[precision],
