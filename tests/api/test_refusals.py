@@ -61,6 +61,9 @@ def test_weak_tokens_are_refused(tokens):
         ("PUT", "/v1/works/a", [("image", FILE), ("artist", "ann"), ("metadata", "[" * 9999)], 400, "not JSON"),
         ("GET", "/v1/works?artsit=ann", [], 400, "`artsit`"),
         ("GET", "/v1/works?limit=1001", [], 400, "`limit`"),
+        ("DELETE", "/v1/works/%E9", [], 400, "UTF-8"),
+        ("PATCH", "/v1/works/a", [("disabled", "true")], 400, "application/json"),
+        ("POST", "/v1/screen", [], 400, "multipart/form-data"),
         ("DELETE", "/v1/works/", [], 404, "Not Found"),
         ("DELETE", "/v1/works", [], 405, "Not Allowed"),
         ("POST", "/v1/compare", [("upload", FILE), ("work", "absent")], 404, "no work called absent"),
@@ -75,6 +78,7 @@ def test_bodies_are_bounded_whatever_length_they_declare(http, monkeypatch):
     form, kind = urllib3.encode_multipart_formdata({"image": ("a.jpg", bytes(3000))})
     options = {"headers": {"Content-Type": kind}}
     assert refusal(http("POST", "/v1/screen", body=b"no boundary here", **options))[0] == 400
+    assert "cut short" in refusal(http("POST", "/v1/screen", body=form[:-10], **options))[2]
     monkeypatch.setattr("artunmasked.api.gate.MAX_HELD_BYTES", 2000)
     assert refusal(http("POST", "/v1/screen", body=form, **options))[:2] == (503, "busy")
     monkeypatch.setattr("artunmasked.api.gate.MAX_REQUEST_BYTES", 1000)

@@ -57,7 +57,7 @@ def _index(gallery: str, works: Works, replace: bool, bundle: Path | None, devic
         encoder = encoder_of(bundle, device)
         with terminal.progress("Indexing", works.total) as advance:
             for outcome in index_works(opened, encoder, works, replace=replace):
-                _tell(outcome.status, outcome.id, outcome.artist, outcome.error and outcome.error.message)
+                _tell(outcome.status, outcome.id, outcome.artist, outcome.error.message if outcome.error else None)
                 statuses[outcome.status] += 1
                 advance(1)
         works.inputs.summarise(statuses)

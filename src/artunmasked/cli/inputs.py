@@ -53,7 +53,7 @@ class Inputs:
             raise UsageError("there is nothing to read: name image files or folders, or give --manifest")
         self._paths = paths or []
         self._manifest = manifest
-        self._ours = [path for each in (*ours, manifest and manifest.file) if (path := folder_of(each))]
+        self._ours = [path for each in (*ours, manifest.file if manifest else None) if (path := folder_of(each))]
         self._walker = Walker()
 
     def __iter__(self) -> Iterator[Input]:
