@@ -1,4 +1,4 @@
-# The server listens on loopback only, so all three share the host's network and listen there too.
+# All three share the host's network and listen on its loopback, so that none needs a token.
 name: artunmasked
 
 x-confined: &confined
@@ -17,7 +17,7 @@ services:
       target: cpu
     init: true
     shm_size: 3gb  # uploads pass through it, 300 MiB for each instance of intake at the most
-    stop_grace_period: 1m
+    stop_grace_period: 90s  # longer than a drain
     volumes:
       - data:/data
 

@@ -1,19 +1,17 @@
-"""Exit with 0 if the server screens an image. Triton's own health endpoints stay green when a worker hangs.
+"""Exit with 0 if the server is ready. Triton's own health endpoints stay green when a worker hangs.
 
-python healthcheck.py [HOST:PORT]
+python healthcheck.py [URL]
 """
 
 import sys
 
-from artunmasked_client import ArtUnmaskedError, BusyError, Client
+import urllib3
 
-# One grey pixel. It passes through every step, and is too plain to be searched for.
-GIF = b"GIF89a\1\0\1\0\x80\0\0\x80\x80\x80\0\0\0,\0\0\0\0\1\0\1\0\0\2\2D\1\0;"
-
+url = sys.argv[1] if sys.argv[1:] else "http://127.0.0.1:8003"
+urllib3.disable_warnings()  # a certificate names the service, not loopback, and no secret is sent
 try:
-    with Client(*sys.argv[1:2], timeout=25, retries=0) as client:
-        client.screen(GIF)
-except BusyError:
-    print("overloaded, but answering")
-except ArtUnmaskedError as error:
+    answer = urllib3.PoolManager(cert_reqs="CERT_NONE").request("GET", f"{url}/v1/ready", retries=False, timeout=25)
+except urllib3.exceptions.HTTPError as error:
     sys.exit(str(error))
+if answer.status != 200:
+    sys.exit(answer.data.decode())

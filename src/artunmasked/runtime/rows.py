@@ -1,17 +1,26 @@
 """Spread a batch over the cores, a row at a time."""
 
+import contextlib
+import math
 import os
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 
 from artunmasked.arrays import Tensors
 from artunmasked.runtime.network import Network
 
+_CPU_LIMIT = Path("/sys/fs/cgroup/cpu.max")  # a container's: it sees all of its host's cores, and may use only so many
+
 
 def usable_cores() -> int:
-    """Return how many cores this process may run on."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Return how many cores this process may keep busy."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    with contextlib.suppress(OSError, ValueError):  # with no limit, the quota is "max"
+        quota, period = map(int, _CPU_LIMIT.read_text().split())
+        return min(cores, math.ceil(quota / period))
+    return cores
 
 
 def row_by_row(run_one: Network, workers: int) -> Network:

@@ -15,7 +15,7 @@ from artunmasked.arrays import Tensors
 from artunmasked.bundle import Bundle
 from artunmasked.serving import events, shared_memory
 from artunmasked.serving.batches import answer_each, rows_in
-from artunmasked.serving.errors import CrashError
+from artunmasked.serving.errors import CrashError, DeferredError
 from artunmasked.serving.settings import Settings
 from artunmasked_client import ArtUnmaskedError, BusyError, ImageError, RequestError
 from artunmasked_client.protocol import RESULT, STYLE, status_message
@@ -45,7 +45,7 @@ class Model(ABC):
         """Triton calls this with the requests that it has batched."""
         names = [tidy(request.request_id()) for request in requests]
         if self._closed.exists():
-            return [self._respond(name, BusyError("the server is shutting down: try again")) for name in names]
+            return [self._respond(name, DeferredError("the server is shutting down: try again")) for name in names]
         inputs = [arrays_of(request.inputs()) for request in requests]
         rows, sole = sum(map(rows_in, filter(None, inputs))), names[0] if len(names) == 1 else ""
         self._reporter.send(events.Began(os.getpid(), self.name, rows, sole, time.monotonic()))
@@ -95,7 +95,8 @@ class Model(ABC):
             )
         if not isinstance(outcome, ArtUnmaskedError):
             outcome = ArtUnmaskedError(f"{self.name} failed with {type(outcome).__name__}: see the server's log")
-        self._reporter.send(events.Answered(self.name, request, outcome.code))
+        code = "deferred" if isinstance(outcome, DeferredError) else outcome.code
+        self._reporter.send(events.Answered(self.name, request, code))
         return triton.InferenceResponse(error=triton.TritonError(status_message(outcome), status))
 
 

@@ -1,6 +1,6 @@
 """What can go wrong in serving."""
 
-from artunmasked_client import ArtUnmaskedError
+from artunmasked_client import ArtUnmaskedError, BusyError
 
 
 class ServeError(ArtUnmaskedError):
@@ -13,3 +13,7 @@ class CrashError(ArtUnmaskedError):
     """A call has twice taken a worker down, and is not tried again."""
 
     code = "crashed"
+
+
+class DeferredError(BusyError):
+    """To the caller it is `busy`. It is counted apart, since it is no sign of overload."""

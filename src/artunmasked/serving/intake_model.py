@@ -8,6 +8,7 @@ from artunmasked.arrays import Tensors
 from artunmasked.intake.prepare import prepare
 from artunmasked.serving.backend import Model, Request, Response
 from artunmasked.serving.backlog import Backlog
+from artunmasked.serving.errors import DeferredError
 from artunmasked.serving.heap import Heap
 from artunmasked.serving.parcel import MAX_TEXT_BYTES, Parcel, pack
 from artunmasked_client import BusyError, RequestError
@@ -40,7 +41,7 @@ class IntakeModel(Model):
         check_artists(shortlist, "a shortlist")
         check_artists(licensed, LICENSED)
         if _flag(request, BACKGROUND) and self._background_backlog.is_full():
-            raise BusyError("the server has no room for background work: try again later")
+            raise DeferredError("the server has no room for background work: try again later")
         if self._backlog.is_full():
             raise BusyError("the server is overloaded: try again later, or send fewer uploads at once")
         upload = prepare(data, self._geometry)
