@@ -114,6 +114,7 @@ def test_an_unfinished_run_is_not_overwritten_or_mixed_with_another(screen):
     assert "unfinished run with other" in screen("out.csv", "--uploader", "ada").err
     assert "no row of out.csv names" in screen("out.csv", "--resume", inputs=["in"]).err
     assert "--report needs a whole run" in screen("out.csv", "--report", "a.html").err
+    assert "no mistyped.csv to retry" in screen("mistyped.csv", "--retry-failed").err
     with Checkpoint(ResultsFile(Path("other.csv")), "job"):
         assert "another run is writing" in screen("other.csv").err
     assert Path("out.csv").read_bytes() == begun

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from importlib import import_module
 
 import numpy as np
 import psutil
@@ -55,8 +56,8 @@ def measure(stand: Stand, yardsticks: Sequence[Subject]) -> Iterator[Table]:
         rows=rows,
         plot=Plot("batch", ("images_a_second",), by=("model", "engine")),
         notes=[
-            "Latency is the median for a whole batch. Memory is what loading and running add to a new process, "
-            "in host memory.",
+            "Latency is the median for a whole batch. Memory is what loading and running add to a new process, and "
+            "does not count a GPU's.",
             "RANDOM weights cost the same as trained ones, but say nothing of accuracy, nor of whether a precision "
             "would pass the parity gate. An engine that this machine or a graph lacks is left out.",
         ],
@@ -85,6 +86,8 @@ def _engines(stand: Stand, subject: Subject) -> list[str]:
 
 
 def _time(subject: Subject, engine: str, batches: Sequence[int], repeats: int) -> list[Row]:
+    if engine in ENGINES:  # first, so that no engine is charged for its library
+        import_module(f"artunmasked.runtime.on_{engine.partition('-')[0]}")
     process, rows = psutil.Process(), list[Row]()
     idle = process.memory_info().rss
     if subject.eager and engine == EAGER:

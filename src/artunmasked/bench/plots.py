@@ -32,7 +32,7 @@ def draw(table: Table, plot: Plot, caption: str) -> Figure:
             _bars(axes, series, unit)
         else:
             _lines(axes, series, heading(plot.x), unit)
-        if len(series) > 1:
+        if len(series) > 1 or plot.by:
             axes.legend(fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
     return figure
 
@@ -49,12 +49,13 @@ def _bars(axes: Axes, series: Series, unit: str) -> None:
 
 def _lines(axes: Axes, series: Series, across: str, unit: str) -> None:
     for label, values in series.items():
-        axes.plot(list(values), list(values.values()), "o-", label=label)
-    scale = _scale([value for values in series.values() for value in values.values()])
+        axes.plot([float(place or 0) for place in values], list(values.values()), "o-", label=label)
+    heights = [value for values in series.values() for value in values.values()]
+    scale = _scale(heights)
     places = [float(place or 0) for values in series.values() for place in values]
     axes.set(xlabel=across, ylabel=unit, xscale=_scale(places), yscale=scale)
     if scale == "linear":
-        axes.set_ylim(bottom=0)
+        axes.set_ylim(0, 1.1 * max(heights) or 1)
 
 
 def _scale(values: list[float]) -> str:

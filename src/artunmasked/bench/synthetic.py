@@ -29,7 +29,8 @@ class Painters:
 
     def artists(self, count: int) -> Integers:
         """Draw from all but the prolific one. A few have thousands of works, and most have dozens."""
-        return 1 + ((ARTISTS - 1) * self._random.random(count) ** 2).astype(int)
+        drawn: Integers = 1 + ((ARTISTS - 1) * self._random.random(count) ** 2).astype(int)
+        return drawn
 
     def paint(self, artists: Integers) -> Floats:
         subjects = self._subjects[self._random.integers(SUBJECTS, size=len(artists))]

@@ -68,7 +68,7 @@ class Checkpoint:
 
     def require_overlap(self, uploads: Iterable[Upload]) -> None:
         """Refuse to add to rows that are all about other files: most likely, about these under other names."""
-        if self.rows and self._asked and not any(map(self._row_of, uploads)):
+        if self.rows and not self._same_job and not any(map(self._row_of, uploads)):
             raise UsageError(
                 f"no row of {self._file.path} names one of these files: "
                 "give the paths as they were spelled then, or choose another file for --out"
@@ -124,10 +124,13 @@ class Checkpoint:
         """Index the rows that are to stay, and return how many bytes they take."""
         path = self._file.path
         (unfinished,) = self._store.execute("SELECT max(name) FROM job").fetchone()
+        self._same_job = unfinished == self._job
+        if self._retry and not path.is_file():
+            raise UsageError(f"there is no {path} to retry the failed rows of: check --out")
         if not (path.is_file() and path.stat().st_size and (unfinished or self._asked)):
             self._store.executescript("DELETE FROM job; DELETE FROM retried;")
             return 0
-        if unfinished != self._job and not self._asked:
+        if not (self._same_job or self._asked):
             raise UsageError(
                 f"{path} holds an unfinished run with other inputs or options: "
                 "add --resume to keep its rows, or delete it to start again"

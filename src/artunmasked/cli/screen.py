@@ -97,7 +97,7 @@ def screen(
             checkpoint.require_overlap(item.upload() for item in inputs)
             if report and checkpoint.rows:
                 raise UsageError(f"--report needs a whole run: give --resume in its place, or delete {out}")
-        screener = opened.enter_context(backend.open())
+        opened.enter_context(screener := backend.open())
         writers: list[Callable[[Result], None]] = [checkpoint.write] if checkpoint else []
         if as_json:
             writers.append(lambda result: terminal.emit(terminal.json_line(result)))
