@@ -7,11 +7,11 @@ COULD_NOT_RUN = 2
 
 _EXTRAS = {
     "cpu": "c2pa cv2 faiss filelock matplotlib onnxruntime openvino PIL pillow_heif platformdirs pyvips scipy "
-    "sqlalchemy threadpoolctl jinja2 rfc3161_client skimage sklearn",
+    "sqlalchemy threadpoolctl jinja2 rfc3161_client skimage sklearn psutil",
     "export": "huggingface_hub onnx onnxscript safetensors torch",
     "captions": "transformers",
     "tensorrt": "tensorrt",
-    "server": "cryptography fastapi psutil pythonjsonlogger pytriton starlette uvicorn",
+    "server": "cryptography fastapi pythonjsonlogger pytriton starlette uvicorn",
     "postgresql": "psycopg",
     "backfill": "boto3 botocore pyarrow ray",
 }
