@@ -32,7 +32,8 @@ def vary(pixels: Pixels, rng: Rng) -> tuple[Pixels, Transform]:
 
 
 def _window(pixels: Pixels, left: int, top: int, width: int, height: int) -> Transform:
-    return np.array([[width, 0, left], [0, height, top], [0, 0, 1]]) / [[pixels.shape[1]], [pixels.shape[0]], [1]]
+    rows, columns = pixels.shape[:2]
+    return np.array([[width / columns, 0, left / columns], [0, height / rows, top / rows], [0, 0, 1]])
 
 
 def _crop(pixels: Pixels, rng: Rng) -> tuple[Pixels, Transform]:
@@ -78,7 +79,7 @@ def _inset(pixels: Pixels, rng: Rng) -> tuple[Pixels, Transform]:
     for most in (0.06, 0.25):  # a frame, then a mount
         top, bottom, left, right = (rng.uniform(0, most, 4) * min(pixels.shape[:2])).astype(int).tolist()
         colour = (rng.uniform(0, 255) + rng.normal(0, 20, 3)).tolist()
-        wider = np.asarray(cv2.copyMakeBorder(pixels, top, bottom, left, right, cv2.BORDER_CONSTANT, value=colour))
+        wider = cv2.copyMakeBorder(pixels, top, bottom, left, right, cv2.BORDER_CONSTANT, value=colour).astype(np.uint8)
         pixels, back = wider, back @ _window(pixels, -left, -top, wider.shape[1], wider.shape[0])
     return pixels, back
 

@@ -91,7 +91,7 @@ def _slopes(pixels: Pixels) -> Floats:
 
 def _anchored(first: Floats, second: Floats) -> float:
     """Return the share of cells whose slopes agree along the reference's main edge too. Any two edges agree across."""
-    down, across = second[..., 0], second[..., 1]
+    down, across = np.moveaxis(second, -1, 0)
     angle = np.arctan2(by_cell(2 * down * across), by_cell(down * down - across * across)) / 2
     along = cv2.resize(
         np.dstack([-np.sin(angle), np.cos(angle)]), down.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT

@@ -20,7 +20,7 @@ def move(points: Floats, transform: Transform) -> Floats:
 def cell_centres(grid: int) -> Floats:
     """Return the (x, y) of each patch, row by row."""
     steps = (np.arange(grid, dtype=np.float32) + 0.5) / grid
-    return np.stack(np.meshgrid(steps, steps), axis=-1).reshape(-1, 2)
+    return np.asarray(np.stack(np.meshgrid(steps, steps), axis=-1)).reshape(-1, 2)
 
 
 def area_in_common(first: Floats, second: Floats) -> float:

@@ -40,7 +40,7 @@ def _keypoints(image: Pixels) -> tuple[Floats, Floats]:
     scale = min(1.0, (_AREA / (image.shape[0] * image.shape[1])) ** 0.5)
     size = [max(1, round(scale * side)) for side in image.shape[1::-1]]
     sift = cv2.SIFT.create(_MOST_KEYPOINTS, contrastThreshold=_FAINTEST)
-    points, descriptors = sift.detectAndCompute(views.resize(image, *size), None)
+    points, descriptors = sift.detectAndCompute(views.resize(image, *size), None)  # type: ignore[call-overload]
     if not points:
         return np.empty((0, 2), np.float32), np.empty((0, 128), np.float32)
     return move(np.array([point.pt for point in points], np.float32), to_unit_square(*size)), np.asarray(descriptors)

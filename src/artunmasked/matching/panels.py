@@ -62,7 +62,7 @@ def _segments(image: Pixels) -> Floats:
     detector = cv2.createLineSegmentDetector(cv2.LSD_REFINE_NONE, _SEGMENT_SCALE)
     planes = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), cv2.addWeighted(image[..., 0], 0.7, image[..., 2], -0.7, 128)
     found = [ends.reshape(-1, 2, 2) for plane in planes if (ends := detector.detect(plane)[0]) is not None]
-    return np.concatenate([np.empty((0, 2, 2), np.float32), *found]) + np.float32(0.5)
+    return np.asarray(np.concatenate([np.empty((0, 2, 2)), *found]) + 0.5, np.float32)
 
 
 def _lines(image: Pixels) -> tuple[Floats, Floats]:
@@ -93,13 +93,13 @@ def _lines(image: Pixels) -> tuple[Floats, Floats]:
 def _edge_run(image: Pixels, origins: Floats, directions: Floats, reach: int) -> Floats:
     """Count, cumulatively along each line from -reach to reach, the pixels at which colour steps across it."""
     points = origins[:, None] + np.arange(-reach, reach + 1, dtype=np.float32)[:, None] * directions[:, None] - 0.5
-    normals = (directions[:, ::-1] * np.float32([1, -1]))[:, None]
+    normals = (directions[:, ::-1] * np.array([1, -1], np.float32))[:, None]
 
     def step(offset: Floats) -> Floats:
         ends = [
-            cv2.remap(image, points + way * offset, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
+            cv2.remap(image, points + way * offset, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
             for way in (1, -1)
-        ]  # type: ignore[call-overload]
+        ]
         return np.asarray(np.maximum.reduce(cv2.split(cv2.absdiff(*ends))), np.float32)
 
     across, along = step(1.2 * normals), step(1.2 * directions[:, None])
