@@ -104,7 +104,7 @@ class Caller:
             with metrics.timed(metrics.CALLS, model):
                 while True:
                     refusals: list[Refusal] = []
-                    for replica in attempts.round():
+                    for replica in attempts.round(spread=model not in protocol.SET_MODELS):
                         try:
                             with replica.attempt():
                                 return await self._connections[replica].call(

@@ -35,8 +35,6 @@ _CHANNEL_OPTIONS = [
     ("grpc.min_reconnect_backoff_ms", 4000),
     # A new client must not inherit the failed connection of an earlier one.
     ("grpc.use_local_subchannel_pool", 1),
-    # A name with several addresses is several replicas.
-    ("grpc.lb_policy_name", "round_robin"),
     # A machine that vanishes closes no connection, and its calls would wait out their deadlines.
     ("grpc.keepalive_time_ms", 10_000),
     ("grpc.keepalive_timeout_ms", 20_000),
@@ -45,10 +43,14 @@ _CHANNEL_OPTIONS = [
 ]
 
 
-def open_channel(address: Address, credentials: Credentials) -> InferenceServerClient:
-    """Return Triton's own client. For this machine it ignores the environment's proxy settings."""
+def open_channel(address: Address, credentials: Credentials, *, spread: bool = False) -> InferenceServerClient:
+    """Return Triton's own client. For this machine it ignores the environment's proxy settings.
+
+    With `spread`, calls go in turn to each address that the host's name has.
+    """
     options: list[tuple[str, object]] = [
         *_CHANNEL_OPTIONS,
+        ("grpc.lb_policy_name", "round_robin" if spread else "pick_first"),
         ("grpc.enable_http_proxy", int(not address.is_this_machine)),
     ]
     if credentials.server_name is not None:
@@ -100,7 +102,8 @@ class Connection:
 
     def __init__(self, address: Address, credentials: Credentials) -> None:
         self.address = address
-        self._triton = open_channel(address, credentials)
+        self._triton = open_channel(address, credentials, spread=True)
+        self._for_sets = open_channel(address, credentials)  # which connects only if it is used
         self._headers = key_header(credentials)
         self._closed = False
 
@@ -116,7 +119,8 @@ class Connection:
             with contextlib.suppress(RuntimeError):  # a cancelled call can end after its loop has closed
                 loop.call_soon_threadsafe(answers.put_nowait, error or result)
 
-        call = self._triton.async_infer(
+        triton = self._for_sets if model in protocol.SET_MODELS else self._triton
+        call = triton.async_infer(
             model, request, answered, request_id=request_id, client_timeout=timeout, headers=self._headers
         )
         try:
@@ -145,6 +149,7 @@ class Connection:
         """Close the channel, which ends the calls in flight."""
         self._closed = True
         self._triton.close()
+        self._for_sets.close()
 
     def _check_open(self) -> None:
         if self._closed:

@@ -21,6 +21,8 @@ RESULT = "RESULT"
 
 STYLE_MODEL, STYLE = "style", "STYLE"
 ATTRIBUTE_MODEL, STYLES = "attribute", "STYLES"
+# A set's styles must come from one encoder, and during an upgrade replicas differ. So these calls keep to one.
+SET_MODELS = (STYLE_MODEL, ATTRIBUTE_MODEL)
 
 COMPARE_MODEL, QUESTION = "compare", "QUESTION"
 FILES: dict[Role, str] = {"upload": IMAGE, "reference": "REFERENCE", "near_miss": "NEAR_MISS"}

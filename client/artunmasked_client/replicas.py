@@ -31,6 +31,7 @@ class Replica:
     def __init__(self, address: str) -> None:
         self.address = address
         self._in_flight: set[object] = set()  # unlike a count, safe between threads
+        self._rank = random.random()
         self._refused_at = -math.inf
         self._expected_until = -math.inf  # for ever, while it answers
 
@@ -42,6 +43,10 @@ class Replica:
     def burden(self) -> tuple[bool, int, float]:
         """The replica with the least is tried first."""
         return time.monotonic() < self._refused_at + _REST_SECONDS, len(self._in_flight), random.random()
+
+    def seniority(self) -> tuple[float, float]:
+        """An order that changes only when a replica refuses."""
+        return self._refused_at, self._rank
 
     @contextmanager
     def attempt(self) -> Iterator[None]:
@@ -79,8 +84,8 @@ class Attempts:
     def seconds_left(self) -> float:
         return self._deadline - time.monotonic()
 
-    def round(self) -> list[Replica]:
-        return sorted(self._replicas, key=Replica.burden)
+    def round(self, *, spread: bool = True) -> list[Replica]:
+        return sorted(self._replicas, key=Replica.burden if spread else Replica.seniority)
 
     def pause_after(self, refusals: list[Refusal]) -> float:
         """Return the seconds to wait before another round, or raise the most hopeful of this one's refusals."""

@@ -1,28 +1,24 @@
 """What can be checked of docker/ without an engine. No image is built or started here."""
 
 import json
-import os
 import re
-import shutil
 import subprocess
-import sys
 from pathlib import Path
 
+import kubernetes_validate
 import pytest
 import typer.main
+import yaml
 
 from artunmasked.cli.app import app
+from programs import find
 
 DOCKER = Path(__file__).parents[2] / "docker"
 STAGES = dict(re.findall(r"^FROM \S+ AS (\w+)$(.*?)(?=^FROM|\Z)", (DOCKER / "Dockerfile").read_text(), re.M | re.S))
 
 
 def run(program, *arguments, **environment):
-    folders = [Path(sys.prefix, "bin"), Path(sys.prefix, "tools/bin"), os.environ["PATH"]]
-    if not (path := shutil.which(program, path=os.pathsep.join(map(str, folders)))):
-        assert not os.environ.get("CI"), f"{program} is missing"
-        pytest.skip(f"needs {program}")
-    return subprocess.run([path, *arguments], cwd=DOCKER, env=environment, capture_output=True, text=True)
+    return subprocess.run([find(program), *arguments], cwd=DOCKER, env=environment, capture_output=True, text=True)
 
 
 def services(*files, **environment):
@@ -65,3 +61,65 @@ def test_the_gpu_overlay_asks_for_a_gpu(networks):
     assert server["deploy"]["resources"]["reservations"]["devices"][0]["capabilities"] == ["gpu"]
     options = parsed(server["command"])
     assert (options["device"], str(options["networks"] or "")) == ("cuda", networks)
+
+
+def test_each_alert_fires_when_it_should_and_is_explained():
+    for command in (
+        ["check", "config", "prometheus/prometheus.yml"],
+        ["test", "rules", "../tests/docker/alerts_test.yml"],
+    ):
+        done = run("promtool", *command)
+        assert done.returncode == 0, done.stdout + done.stderr
+    (group,) = yaml.safe_load((DOCKER / "prometheus/alerts.yml").read_text())["groups"]
+    cases = yaml.safe_load(Path(__file__).with_name("alerts_test.yml").read_text())["tests"]
+    fired = {test["alertname"] for case in cases for test in case.get("alert_rule_test", []) if test["exp_alerts"]}
+    explained = set(re.findall(r"^\| `(ArtUnmasked\w+)`", (DOCKER.parent / "docs/operations.md").read_text(), re.M))
+    assert {rule["alert"] for rule in group["rules"]} == fired == explained
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    """What kustomize would apply, and the job."""
+    done = run("kustomize", "build", "kubernetes")
+    assert (done.returncode, done.stderr) == (0, "")
+    return [*yaml.safe_load_all(done.stdout), yaml.safe_load((DOCKER / "kubernetes/rebuild.yaml").read_text())]
+
+
+def of_kind(cluster, kind):
+    return [each["spec"] for each in cluster if each["kind"] == kind]
+
+
+def test_the_manifests_follow_the_schemas_of_kubernetes(cluster):
+    for manifest in cluster:
+        kubernetes_validate.validate(manifest, "1.30", strict=True)
+    with pytest.raises(kubernetes_validate.ValidationError):
+        kubernetes_validate.validate(cluster[0] | {"spek": {}}, "1.30", strict=True)
+
+
+def test_the_manifests_agree_with_the_server_and_each_other(cluster):
+    (pod,) = (each["template"] for each in of_kind(cluster, "Deployment"))
+    (container,) = pod["spec"]["containers"]
+    options, ports = parsed(container["args"]), {port["name"]: port["containerPort"] for port in container["ports"]}
+    assert ports == {name: options["port"] + offset for offset, name in enumerate(["grpc", "metrics", "http"])}
+    assert str(Path(options["tls_key"]).parent) in [mount["mountPath"] for mount in container["volumeMounts"]]
+    probes = [container[f"{kind}Probe"]["httpGet"] for kind in ("startup", "liveness", "readiness")]
+    assert [probe["path"] for probe in probes] == ["/v1/live", "/v1/live", "/v1/ready"]
+    assert {(probe["port"], probe["scheme"]) for probe in probes} == {("http", "HTTPS")}
+
+    monitor, adapter = (
+        yaml.safe_load((DOCKER / f"kubernetes/monitoring/{name}.yaml").read_text())
+        for name in ("podmonitor", "adapter")
+    )
+    services, (budget,), (policy,), (scaler,) = (
+        of_kind(cluster, kind)
+        for kind in ("Service", "PodDisruptionBudget", "NetworkPolicy", "HorizontalPodAutoscaler")
+    )
+    matchers = [budget["selector"], policy["podSelector"], monitor["spec"]["selector"]]
+    for labels in [*(each["selector"] for each in services), *(each["matchLabels"] for each in matchers)]:
+        assert labels == pod["metadata"]["labels"]
+    assert {port["targetPort"] for service in services for port in service["ports"]} <= set(ports)
+    (rule,) = adapter["rules"]["custom"]
+    assert (
+        re.match(rule["name"]["matches"], rule["seriesQuery"].partition("{")[0])[1]
+        == (scaler["metrics"][0]["pods"]["metric"]["name"])
+    )

@@ -99,6 +99,8 @@ def test_a_new_bundle_rolls_out_without_a_failed_call(bundle, light, light_galle
                 rebuild(gallery, load_encoder(newer, engine=ENGINE))
             new_life.enter_context(new)
             until(lambda: results[-1].versions.bundle == newer.manifest.version)
+            with Client([old.address, new.address]) as client:
+                assert client.attribute(works * 3).artists[0].artist == "ada"
             old_life.close()
             answered = len(results)
             until(lambda: len(results) > answered + 4)
