@@ -10,6 +10,7 @@ from artunmasked import load_encoder
 from artunmasked.gallery import Gallery, NewWork, check, index_works
 from artunmasked_client import Attribution, Clearance, ConflictError, ImageError, NotFoundError, Result, Upload
 from artunmasked_client.connection import key_header
+from operations.calls import count, until
 
 
 def test_a_work_is_found_from_its_enrolment_to_its_removal(remote, client, new_work):
@@ -89,13 +90,16 @@ def test_http_answers_as_grpc_does(http, client, painting, new_work):
     assert msgspec.json.decode(attributed.data, type=Attribution) == client.attribute([painting, new_work])
 
 
-def test_calls_wait_for_postgresql_to_come_back(postgresql, http, remote, client, new_work):
+def test_calls_wait_for_postgresql_to_come_back(live, postgresql, http, remote, client, new_work):
     remote.enrol("new", "zoë", new_work)
     postgresql.stop()
     try:
         answers = http("GET", "/v1/works"), http("POST", "/v1/screen", ("image", new_work))
+        until(lambda: b"the gallery cannot be read" in http("GET", "/v1/ready").data)
     finally:
         postgresql.start()
+    until(lambda: http("GET", "/v1/ready").status == 200)
+    assert count(live, "restarts_total") == 0
     assert [(each.status, each.headers["Retry-After"]) for each in answers] == [(503, "1")] * 2
     assert client.screen(new_work).matches[0].work == remote.get("new").id
 
