@@ -23,6 +23,7 @@ from artunmasked_client.request_ids import tidy
 
 Request = Any  # Triton's classes have no type information
 Response = Any
+_Answer = tuple[Tensors, events.Event | None]
 
 _LARGE_BYTES = 8 * 2**20
 
@@ -54,9 +55,7 @@ class Model(ABC):
             # The outcomes get no name: an error's traceback leads back to this frame, and the cycle would keep a
             # refused upload in memory until the next full collection.
             return list(
-                map(
-                    self._respond, names, answer_each(self._answer_unless_barred, list(zip(names, inputs, strict=True)))
-                )
+                map(self._respond, names, answer_each(self._answer_and_report, list(zip(names, inputs, strict=True))))
             )
         finally:
             self._reporter.send(events.Ended(os.getpid(), time.monotonic()))
@@ -73,16 +72,22 @@ class Model(ABC):
         """Return what the supervisor is to be told of a call's answer."""
         return events.Answered(self.name, request)
 
-    def _answer_unless_barred(self, requests: Sequence[tuple[str, Tensors]]) -> list[Tensors]:
-        if any(name in self.settings.barred for name, _ in requests):
+    def _answer_and_report(self, requests: Sequence[tuple[str, Tensors]]) -> list[_Answer]:
+        names, inputs = zip(*requests, strict=True)
+        if set(names) & set(self.settings.barred):
             raise CrashError("this call has twice taken a worker down, and is not tried again")
-        return self.answer([inputs for _, inputs in requests])
+        # Only a call's last step reports.
+        return [
+            (outputs, self.report(name, outputs) if RESULT in outputs or STYLE in outputs else None)
+            for name, outputs in zip(names, self.answer(inputs), strict=True)
+        ]
 
-    def _respond(self, request: str, outcome: Tensors | Exception) -> Response:
+    def _respond(self, request: str, outcome: _Answer | Exception) -> Response:
         if not isinstance(outcome, Exception):
-            if RESULT in outcome or STYLE in outcome:  # the other steps only pass it on
-                self._reporter.send(self.report(request, outcome))
-            return triton.InferenceResponse(tensors_of(outcome))
+            outputs, event = outcome
+            if event is not None:
+                self._reporter.send(event)
+            return triton.InferenceResponse(tensors_of(outputs))
         if isinstance(outcome, ImageError | RequestError):
             status = triton.TritonError.INVALID_ARG
         elif isinstance(outcome, BusyError):
