@@ -132,7 +132,7 @@ def main(data: Path, out: Path, bundle: Path | None = None, stressed: int = 36, 
 
 
 def _fit(made: Measured, *, without: Any = (), **options: Any) -> Fusion:
-    """A metric is left out by making it constant."""
+    """A metric is left out by making it constant for the fit, and weightless after."""
     examples = [replace(one, values={k: v * (k not in without) for k, v in one.values.items()}) for _, one in made]
     counts = Counter(pair.kind for pair, _ in made)
     described = (
@@ -140,7 +140,9 @@ def _fit(made: Measured, *, without: Any = (), **options: Any) -> Fusion:
         f"{counts['repaint']} works with a loose repainting by a program, {counts['same artist']} with another work "
         f"by their artist, and {counts['same palette']} with the nearest palette by another"
     )
-    return fit_fusion(examples, pairs=described, **options)[0]
+    fusion = fit_fusion(examples, pairs=described, **options)[0]
+    terms = [msgspec.structs.replace(term, weight=0) if term.name in without else term for term in fusion.terms]
+    return msgspec.structs.replace(fusion, terms=terms)
 
 
 def _held_out(made: Measured, fit: Callable[..., Fusion]) -> Judged:
