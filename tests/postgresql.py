@@ -57,7 +57,10 @@ class Postgresql:
 
     def _run(self, program, *arguments):
         command = [programs() / program, *arguments, "-D", self.data]
-        subprocess.run(command, cwd=self.folder, user=self._user, check=True, stdout=subprocess.DEVNULL)
+        if self._user:
+            # Not subprocess's `user`: that takes a real fork, which can crash while gRPC's threads are busy.
+            command = ["setpriv", f"--reuid={self._user}", f"--regid={self._user}", "--init-groups", *command]
+        subprocess.run(command, cwd=self.folder, check=True, stdout=subprocess.DEVNULL)
 
 
 def sql(url, statement):
