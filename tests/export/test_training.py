@@ -39,9 +39,7 @@ SMALL = dataclasses.replace(
         COMPACT.detector, backbone=ViTShape(image=64, patch=16, width=192, depth=1, heads=3), projection=16, context=16
     ),
 )
-RECIPE = Recipe(
-    from_scratch=True, mfm_epochs=1, spai_epochs=10, texture_epochs=16, tune_backbone=False, false_accusation_rate=0.3
-)
+RECIPE = Recipe(from_scratch=True, mfm_epochs=1, spai_epochs=10, tune_backbone=False, false_accusation_rate=0.3)
 
 
 def a_run(folder, advance=lambda doing: None, seed=0):
@@ -84,7 +82,7 @@ def trained(examples, tmp_path_factory):
 
 def test_training_learns_a_trace_and_writes_a_detector_that_loads(trained):
     folder, report = trained
-    assert min(np.mean(report.auc[name]) for name in ("spai", "texture", "fusion")) > 0.85
+    assert min(np.mean(report.auc[name]) for name in ("spai", "fusion")) > 0.85
     preset = SMALL.with_detector(folder / DETECTOR)
     assert preset.policy.detection == report.policy
     pretrained, published = load_detector(preset, load_backbone(SMALL)).tile_encoder.backbone, load_backbone(SMALL)
@@ -104,21 +102,19 @@ def test_an_interrupted_run_resumes_and_ends_as_an_unbroken_one(trained, example
         train(SMALL, examples, RECIPE, a_run(tmp_path, interrupt), refuse)
     again = []
     train(SMALL, examples, RECIPE, a_run(tmp_path, again.append), refuse)
-    assert [again.count(f"Training: {stage}") - 1 for stage in ("mfm", "texture", "spai")] == [0, 0, 10 - 3]
+    assert [again.count(f"Training: {stage}") - 1 for stage in ("mfm", "spai")] == [0, 19 - 3]
     assert (tmp_path / DETECTOR).read_bytes() == (trained[0] / DETECTOR).read_bytes()
 
 
 def test_fine_tuning_starts_from_the_given_detector_and_can_tune_its_backbone(trained, examples, tmp_path):
     start = SMALL.with_detector(trained[0] / DETECTOR)
-    recipe = dataclasses.replace(
-        RECIPE, from_scratch=False, mfm_epochs=0, spai_epochs=1, texture_epochs=0, tune_backbone=True
-    )
+    recipe = dataclasses.replace(RECIPE, from_scratch=False, mfm_epochs=0, spai_epochs=1, tune_backbone=True)
     train(start, examples, recipe, a_run(tmp_path), refuse)
     before, after = (
         load_detector(preset, load_backbone(SMALL)).tile_encoder
         for preset in (start, SMALL.with_detector(tmp_path / DETECTOR))
     )
-    assert torch.equal(before.texture.classifier.weight, after.texture.classifier.weight)
+    assert 0 < (before.spectral.context[0].weight - after.spectral.context[0].weight).abs().max() < 1e-3
     assert 0 < (before.backbone.vit.patches.weight - after.backbone.vit.patches.weight).abs().max() < 1e-3
 
 
@@ -148,7 +144,7 @@ def test_the_command_fine_tunes_the_shipped_detector_and_names_what_it_left_out(
     shutil.copy(images / "human/a/0.png", extra / "again.png")
     Image.new("RGB", (300, 100)).save(extra / "thin.png")
     command = ["train", "--human", images / "human", extra, "--generated", images / "generated", "--out", out]
-    command += ["--spai-epochs", 0, "--texture-epochs", 1]
+    command += ["--spai-epochs", 0.5]
     assert exit_status(*command) == 2
     assert "needs at least 368 different human images" in capsys.readouterr().err
 
@@ -206,12 +202,12 @@ def test_the_classes_weigh_the_same_whatever_their_sizes():
 
 
 def test_the_fusion_is_calibrated_and_its_thresholds_hold_on_fresh_images():
-    samples, fusion, rng = made_up(6000), nn.Linear(3, 1), np.random.default_rng(0)
-    # One reading tells the class, one misleads, and one says nothing. The true log-odds are twice the first.
-    readings = rng.normal(np.where(labels(samples), 1, -1)[:, None] * [1, -1, 0]).astype(np.float32)
+    samples, fusion, rng = made_up(6000), nn.Linear(2, 1), np.random.default_rng(0)
+    # One reading tells the class, and one misleads. The true log-odds are twice the first.
+    readings = rng.normal(np.where(labels(samples), 1, -1)[:, None] * [1, -1]).astype(np.float32)
     report = calibrate(fusion, np.stack([readings] * 2, axis=1), samples, assign_folds(samples), 0.01)
-    np.testing.assert_allclose(fusion.weight.detach()[0], [2, 0, 0], atol=0.15)
-    fresh = expit(fusion(torch.tensor(rng.normal([-1, 1, 0], size=(50_000, 3))).float()).detach().numpy())
+    np.testing.assert_allclose(fusion.weight.detach()[0], [2, 0], atol=0.15)
+    fresh = expit(fusion(torch.tensor(rng.normal([-1, 1], size=(50_000, 2))).float()).detach().numpy())
     assert 0.003 < np.mean(fresh >= report.policy.ai_from) <= 0.01
     assert 0.1 < np.mean(fresh >= report.policy.human_below) < 0.2
 

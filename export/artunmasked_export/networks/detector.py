@@ -1,26 +1,25 @@
-"""The detector's three readings of an image and their fusion, as two graphs: one for a tile, one for the image."""
+"""The detector's two readings of an image and their fusion, as two graphs: one for a tile, one for the image."""
 
 import torch
 from torch import Tensor, nn
 
 from artunmasked_export.networks.embedder import PARTS
 from artunmasked_export.networks.spai import ContextAttention, SpaiShape, SpectralBackbone, SpectralFeatures
-from artunmasked_export.networks.texture import Texture
 
-READINGS = ("spai", "texture", "embedding")
+READINGS = ("spai", "embedding")
 
 
 class TileEncoder(nn.Module):
-    """Maps uint8 tiles to SPAI's features, followed by the texture's logit."""
+    """Maps uint8 tiles to SPAI's features."""
 
     def __init__(self, backbone: SpectralBackbone, shape: SpaiShape) -> None:
         super().__init__()
         self.backbone = backbone
         self.spectral = SpectralFeatures(shape)
-        self.texture = Texture()
 
     def forward(self, pixels: Tensor) -> Tensor:
-        return torch.cat([self.spectral(self.backbone(pixels)), self.texture(pixels)], dim=-1)
+        features: Tensor = self.spectral(self.backbone(pixels))
+        return features
 
 
 class Aggregator(nn.Module):
@@ -36,8 +35,7 @@ class Aggregator(nn.Module):
 
     def forward(self, features: Tensor, mask: Tensor, embedding: Tensor) -> tuple[Tensor, Tensor]:
         """`features` is [batch, tiles, features]; `mask` is 1 for a tile that is present and 0 for padding."""
-        texture = (features[..., -1] * mask).sum(dim=1, keepdim=True) / mask.sum(dim=1, keepdim=True)
-        readings = torch.cat([self.attention(features[..., :-1], mask), texture, self.probe(embedding.flatten(1))], 1)
+        readings = torch.cat([self.attention(features, mask), self.probe(embedding.flatten(1))], dim=1)
         return self.fusion(readings), readings
 
 

@@ -35,7 +35,6 @@ def train(
     ] = False,
     mfm_epochs: Annotated[float, _epochs_option("for masked frequency modelling of the backbone")] = 0,
     spai_epochs: Annotated[float, _epochs_option("for SPAI")] = 3,
-    texture_epochs: Annotated[float, _epochs_option("for the texture network, a small crop from each")] = 40,
     tune_backbone: Annotated[bool, typer.Option("--tune-backbone", help="Train the backbone along with SPAI.")] = False,
     false_accusation_rate: Annotated[float, rate_option("The share of human work that may be labelled ai")] = 0.01,
     device: DeviceOption = "cpu",
@@ -46,7 +45,7 @@ def train(
     """Train the detector on your own images. Run the same command again to resume it."""
     if start and from_scratch:
         raise UsageError("give --start or --from-scratch, not both")
-    if not math.isfinite(mfm_epochs + spai_epochs + texture_epochs):
+    if not math.isfinite(mfm_epochs + spai_epochs):
         raise UsageError("epochs must be finite numbers")
     if out.exists() and not (out / _MARK).exists() and (not out.is_dir() or any(out.iterdir())):
         raise UsageError(f"{out} is in use, and not by a training run: name a new folder for --out")
@@ -69,7 +68,6 @@ def train(
         from_scratch=from_scratch,
         mfm_epochs=mfm_epochs,
         spai_epochs=spai_epochs,
-        texture_epochs=texture_epochs,
         tune_backbone=tune_backbone,
         false_accusation_rate=false_accusation_rate,
     )

@@ -1,1 +1,1 @@
-"""Train the detector: pretrain its backbone, fit its three readings of an image, fuse them, and set its labels."""
+"""Train the detector: pretrain its backbone, fit its two readings of an image, fuse them, and set its labels."""

@@ -26,34 +26,25 @@ def repost(pixels: Pixels, rng: np.random.Generator, *, least_side: int) -> byte
     image = Image.fromarray(_mirrored(pixels[top : top + down, left : left + across], rng))
 
     limit = math.exp(rng.uniform(*np.log(_SHORT_SIDE_LIMITS)))
-    scale = max(min(_scale(rng), limit / min(image.size)), least_side / min(image.size))
+    scale = rng.uniform(_LEAST_SCALE, 1.15) if rng.random() < 0.55 else 1
+    scale = max(min(scale, limit / min(image.size)), least_side / min(image.size))
     if scale != 1:
         size = (round(image.width * scale), round(image.height * scale))
         image = image.resize(size, _FILTERS[rng.integers(len(_FILTERS))], reducing_gap=2)
     return _encode(image, rng)
 
 
-def worn_crop(tile: Pixels, rng: np.random.Generator, side: int) -> Pixels:
-    """Return a square from within a tile, as a repost would leave it, and now and then blurred or noisy too."""
-    cut = min(round(side / _scale(rng)), len(tile))
-    top, left = rng.integers(len(tile) - cut + 1, size=2)
-    crop = turned(tile[top : top + cut, left : left + cut], rng)
-    crop = np.asarray(Image.fromarray(crop).resize((side, side), _FILTERS[rng.integers(len(_FILTERS))]))
-    if rng.random() < 0.08:
-        crop = np.asarray(cv2.GaussianBlur(crop, (0, 0), rng.uniform(0.4, 1.2)))
-    if rng.random() < 0.12:
-        noise = rng.uniform(1, 8) * rng.standard_normal((side, side, rng.choice([1, 3])), np.float32)
-        crop = (crop + noise).round().clip(0, 255).astype(np.uint8)
-    return np.asarray(Image.open(io.BytesIO(_encode(Image.fromarray(crop), rng))).convert("RGB"))
-
-
-def turned(tile: Pixels, rng: np.random.Generator) -> Pixels:
-    """Return a tile in one of its eight orientations."""
-    return np.rot90(_mirrored(tile, rng), rng.integers(4))
-
-
-def _scale(rng: np.random.Generator) -> float:
-    return rng.uniform(_LEAST_SCALE, 1.15) if rng.random() < 0.55 else 1
+def worn(tile: Pixels, rng: np.random.Generator) -> Pixels:
+    """Return a tile in one of its eight orientations, and now and then blurred, noisy or encoded once more."""
+    tile = np.rot90(_mirrored(tile, rng), rng.integers(4))
+    if rng.random() < 0.1:
+        tile = np.asarray(cv2.GaussianBlur(tile, (0, 0), rng.uniform(0.4, 1.2)))
+    if rng.random() < 0.15:
+        noise = rng.uniform(1, 8) * rng.standard_normal(tile.shape, np.float32)
+        tile = (tile + noise).round().clip(0, 255).astype(np.uint8)
+    if rng.random() < 0.3:
+        tile = np.asarray(Image.open(io.BytesIO(_encode(Image.fromarray(tile), rng))).convert("RGB"))
+    return tile
 
 
 def _mirrored(pixels: Pixels, rng: np.random.Generator) -> Pixels:

@@ -2,46 +2,51 @@
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import expit
+from sklearn.linear_model import Ridge
 from torch import nn
 
 from artunmasked.arrays import Floats, Mask
 
-_PROBE_PENALTY = 0.1
+_PROBE_PENALTY = 1.0
+# How freely each part of the embedding is used. The first two tell the subject, which says more of a source than of
+# how it was made. The fifth varies so little that int8's rounding would move the score.
+_PART_SHARES = (0.4, 0.4, 1, 1, 0.4, 1)
 _FUSION_PENALTY = 1e-3
 
 
+@torch.no_grad()
 def fit_probe(probe: nn.Linear, embeddings: Floats, generated: Mask, weights: Floats) -> None:
-    """Move the probe from where it stands, no further than these samples justify."""
-    _fit(probe, embeddings.reshape(len(embeddings), -1), generated, weights, _PROBE_PENALTY, least=None)
+    """Move the probe towards 1 for generated images and -1 for human ones, no further than these samples justify.
 
-
-def fit_fusion(fusion: nn.Linear, readings: Floats, generated: Mask, weights: Floats) -> None:
-    """Fit the fusion anew. A reading that misleads on unseen sources is dropped, never reversed."""
-    for parameter in fusion.parameters():
-        nn.init.zeros_(parameter)
-    _fit(fusion, readings, generated, weights, _FUSION_PENALTY, least=0)
+    Least squares leaves fewer unfamiliar human images with extreme scores than the log loss does.
+    """
+    inputs = embeddings.reshape(len(embeddings), -1)
+    start = probe(probe.weight.new_tensor(inputs))[:, 0].cpu().numpy()
+    scale = _deviation(inputs, weights) / np.repeat(np.array(_PART_SHARES, np.float32), embeddings.shape[2])
+    change = Ridge(_PROBE_PENALTY, copy_X=False).fit(inputs / scale, np.where(generated, 1, -1) - start, weights)
+    probe.weight.add_(probe.weight.new_tensor(change.coef_ / scale))
+    probe.bias.add_(float(change.intercept_))
 
 
 @torch.no_grad()
-def _fit(
-    layer: nn.Linear, inputs: Floats, generated: Mask, weights: Floats, penalty: float, least: float | None
-) -> None:
-    """Add to a layer the change that minimises the weighted log loss, with a penalty on its standardised size."""
-    start = layer(torch.tensor(inputs, device=layer.weight.device))[:, 0].cpu().numpy()
-    mean = weights @ inputs
-    scale = np.sqrt(weights @ np.square(inputs - mean)) + 1e-4
-    standard = (inputs - mean) / scale
+def fit_fusion(fusion: nn.Linear, readings: Floats, generated: Mask, weights: Floats) -> None:
+    """Fit a logistic regression. A reading that misleads on unseen sources is dropped, never reversed."""
+    scale = _deviation(readings, weights)
+    inputs = np.c_[readings / scale, np.ones(len(readings))]
 
-    def loss(change: Floats) -> tuple[float, Floats]:
-        slopes = change[1:].astype(np.float32)
-        logits = start + change[0] + standard @ slopes
-        errors = (weights * (expit(logits) - generated)).astype(np.float32)
-        value = weights @ (np.logaddexp(0, logits, dtype=float) - generated * logits) + penalty * slopes @ slopes / 2
-        return value, np.r_[errors.sum(), errors @ standard + penalty * slopes].astype(float)
+    def loss(values: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
+        logits, slopes = inputs @ values, np.r_[values[:-1], 0]
+        value = weights @ (np.logaddexp(0, logits) - generated * logits) + _FUSION_PENALTY * slopes @ slopes / 2
+        return value, (weights * (expit(logits) - generated)) @ inputs + _FUSION_PENALTY * slopes
 
-    bounds = [(None, None)] + [(least, None)] * len(mean)
-    change = minimize(loss, np.zeros(len(bounds)), jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-7).x
-    layer.weight.add_(layer.weight.new_tensor(change[1:] / scale))
-    layer.bias.add_(change[0] - change[1:] / scale @ mean)
+    bounds = [*[(0, None)] * len(scale), (None, None)]
+    *slopes, offset = minimize(loss, np.zeros(len(bounds)), jac=True, method="L-BFGS-B", bounds=bounds).x
+    fusion.weight.copy_(torch.tensor(slopes / scale))
+    fusion.bias.fill_(offset)
+
+
+def _deviation(values: Floats, weights: Floats) -> Floats:
+    return np.asarray(np.sqrt(weights @ np.square(values - weights @ values)) + 1e-4, np.float32)

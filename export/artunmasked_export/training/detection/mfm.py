@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from artunmasked_export.networks.spai import SpectralBackbone
-from artunmasked_export.training.detection.chain import worn_crop
+from artunmasked_export.training.detection.chain import worn
 from artunmasked_export.training.detection.run import Run, Schedule
 from artunmasked_export.training.detection.samples import Sample
 
@@ -53,8 +53,8 @@ def pretrain(run: Run, schedule: Schedule, backbone: SpectralBackbone, samples: 
     model = FrequencyModelling(backbone)
 
     def draw(rng: np.random.Generator) -> tuple[Tensor, Tensor]:
-        tiles = [rng.choice(human[index].originals()) for index in rng.integers(len(human), size=schedule.batch)]
-        pixels = run.tensor([worn_crop(tile, rng, len(tile)) for tile in tiles])
+        tiles = [rng.choice(human[index].tiles()) for index in rng.integers(len(human), size=schedule.batch)]
+        pixels = run.tensor([worn(tile, rng) for tile in tiles])
         return pixels, run.tensor(rng.random(schedule.batch) < 0.5)
 
     run.optimise("mfm", schedule, [model], draw, lambda _, batch: model(*batch))

@@ -47,10 +47,6 @@ class Sample:
         """Return the tiles that screening would cut from the reposted image."""
         return self._read("tiles")
 
-    def originals(self) -> Pixels:
-        """Return tiles of the image as it was given, to be worn anew at each step."""
-        return self._read("originals")
-
     def _read(self, name: str) -> Pixels:
         with safe_open(self.file, "numpy") as stored:
             return np.asarray(stored.get_tensor(name))
@@ -98,7 +94,7 @@ def _extract(example: Example, embedder: Embedder, geometry: Geometry, folder: P
         square = views.resize(views.overview(reposted), geometry.square, geometry.square)
         with torch.inference_mode():
             embedding, _ = embedder(torch.tensor(square[None], device=embedder.mean.device))
-        tiles, originals = (views.tiles(each, geometry.tile, geometry.max_tiles) for each in (reposted, pixels))
+        tiles = views.tiles(reposted, geometry.tile, geometry.max_tiles)
         with whole(file) as partial:
-            save_file({"embedding": embedding[0].cpu().numpy(), "tiles": tiles, "originals": originals}, partial)
+            save_file({"embedding": embedding[0].cpu().numpy(), "tiles": tiles}, partial)
     return Sample(generated=example.generated, source=example.source, file=file)

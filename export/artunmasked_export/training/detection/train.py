@@ -18,22 +18,21 @@ from artunmasked_export.detector_file import Header, read_header, save_detector
 from artunmasked_export.networks.detector import DetectorNetworks
 from artunmasked_export.presets import Preset
 from artunmasked_export.pretrained import load_backbone, load_detector, load_embedder
-from artunmasked_export.training.detection import held_out, mfm, readers
+from artunmasked_export.training.detection import held_out, mfm
 from artunmasked_export.training.detection.errors import TrainingError
 from artunmasked_export.training.detection.folds import assign_folds, balance, labels, training_sets
 from artunmasked_export.training.detection.linear import fit_probe
 from artunmasked_export.training.detection.run import Run, Schedule, whole
 from artunmasked_export.training.detection.samples import Example, Sample, extract_all
+from artunmasked_export.training.detection.spai import train_spai
 
 DETECTOR = "detector.safetensors"
 REPORT = "report.json"
 FEWEST_IMAGES = 12  # of each class
 
-# Batch sizes and learning rates. Weights that have been trained before move more slowly.
-_MFM = 16, 3e-4
-_SPAI = 32, 2e-3
-_TEXTURE = 48, 4e-3
-_PRETRAINED_RATE = 0.15
+_BATCH = 16
+_LEARNING_RATE = 1.5e-3
+_TUNING_RATE = 3e-4  # for weights that have been trained before
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,7 +42,6 @@ class Recipe:
     from_scratch: bool  # or else from the preset's detector
     mfm_epochs: float
     spai_epochs: float
-    texture_epochs: float
     tune_backbone: bool
     false_accusation_rate: float
 
@@ -92,22 +90,18 @@ def _fit(
 ) -> tuple[Run, list[DetectorNetworks]]:
     """Return a detector for each set, and the run named for all that went into them."""
 
-    def schedule(epochs: float, batch: int, rate: float, *, pretrained: bool = False) -> Schedule:
-        steps = math.ceil(epochs * len(samples) / batch)
-        return Schedule(steps=steps, batch=batch, learning_rate=rate * (_PRETRAINED_RATE if pretrained else 1))
+    def schedule(epochs: float, rate: float) -> Schedule:
+        return Schedule(steps=math.ceil(epochs * len(samples) / _BATCH), batch=_BATCH, learning_rate=rate)
 
-    # Each stage is named for what it depends on, so that a change to one does not repeat the others.
-    mfm.pretrain(run, schedule(recipe.mfm_epochs, *_MFM), start.tile_encoder.backbone, samples)
+    mfm.pretrain(run, schedule(recipe.mfm_epochs, _TUNING_RATE), start.tile_encoder.backbone, samples)
+    run = replace(run, inputs=short_hash([run.inputs, recipe.mfm_epochs, recipe.spai_epochs, recipe.tune_backbone]))
     detectors = [deepcopy(start) for _ in sets]
-    texture = schedule(recipe.texture_epochs, *_TEXTURE, pretrained=not recipe.from_scratch)
-    readers.train_texture(run, texture, detectors, samples, sets)
-    run = replace(run, inputs=short_hash([run.inputs, recipe.mfm_epochs, recipe.tune_backbone]))
-    spai = schedule(recipe.spai_epochs, *_SPAI, pretrained=not recipe.from_scratch or recipe.tune_backbone)
-    readers.train_spai(run, spai, detectors, samples, sets, tune_backbone=recipe.tune_backbone)
+    rate = _LEARNING_RATE if recipe.from_scratch and not recipe.tune_backbone else _TUNING_RATE
+    train_spai(run, schedule(recipe.spai_epochs, rate), detectors, samples, sets, tune_backbone=recipe.tune_backbone)
     embeddings = np.stack([sample.embedding() for sample in samples])
     for detector, among in zip(detectors, sets, strict=True):
         fit_probe(detector.aggregator.probe, embeddings, labels(samples), balance(samples, among))
-    return replace(run, inputs=short_hash([run.inputs, texture, spai])), detectors
+    return run, detectors
 
 
 def _require_enough(images: Sequence[Example | Sample], recipe: Recipe) -> None:
