@@ -1,9 +1,11 @@
 """TagMatch scoring in numpy. Only the columns of a set's own compositions are read."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from artunmasked_sparse_ops.arrays import NONE, Doubles, Integers
 from artunmasked_sparse_ops.queries import Evidence, Queries
@@ -100,8 +102,7 @@ def score(matrix: ArtistMatrix, queries: Queries, rule: Rule) -> Doubles:
 def explain(matrix: ArtistMatrix, queries: Queries, rule: Rule, artists: Integers) -> Evidence:
     evidence = _blank(artists.shape, rule)
     for row, overlap in enumerate(_overlaps(matrix, queries, rule)):
-        for whole, part in zip(evidence, overlap.evidence(artists[row]), strict=True):
-            whole[row] = part
+        _fill(evidence, row, overlap.evidence(artists[row]), np.arange(artists.shape[1]))
     return evidence
 
 
@@ -111,6 +112,10 @@ def rank(matrix: ArtistMatrix, queries: Queries, rule: Rule, top: int) -> tuple[
     for row, overlap in enumerate(_overlaps(matrix, queries, rule)):
         found = overlap.evidence(contenders := overlap.contenders(top))
         order = np.argsort(found.scores, kind="stable")[: min(top, np.isfinite(found.scores).sum())]
-        for whole, part in zip((artists, *evidence), (contenders, *found), strict=True):
-            whole[row, : len(order)] = part[order]
+        _fill((artists, *evidence), row, (contenders, *found), order)
     return artists, evidence
+
+
+def _fill(wholes: Sequence[NDArray[Any]], row: int, parts: Sequence[NDArray[Any]], order: Integers) -> None:
+    for whole, part in zip(wholes, parts, strict=True):
+        whole[row, : len(order)] = part[order]
