@@ -119,7 +119,7 @@ def test_a_backlog_is_refused_and_passes(triton, image):
     calls = [("intake", [text("IMAGE", slow.getvalue())])] * 3 + [("screen", [text("IMAGE", b"x")])] * 400
     errors = all_at_once(triton, calls)[3:]
     refused = [error for error in errors if error.status() == "StatusCode.UNAVAILABLE"]
-    assert 0 < len(refused) <= len(errors) - 128
+    assert 0 < len(refused) <= len(errors) - 128 + 4  # the slow calls and the server's own probe may hold places
     assert "artunmasked.busy: " in refused[0].message()
     assert screen(triton, image)["verdict"] == "copy"
 
