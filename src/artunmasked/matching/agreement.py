@@ -21,6 +21,7 @@ _MARGIN = 1 / 6  # along each edge, where frames and mounts are
 _STRONG_SHARE = 0.25
 _LEAST_CROSSWISE = 0.03
 _ANCHOR_CORRELATION, _ANCHOR_CROSSWISE = 0.4, 0.05
+_LEAST_SHIFT, _MOST_SHIFT, _REPEATING = 0.06, 0.4, 0.75  # shares of a side, and of the agreement in place
 _THUMBNAIL = 48
 # In grey levels. A fainter signal is codec noise, not a picture.
 _FAINTEST = 0.25
@@ -69,6 +70,19 @@ def detail_agreement(pair: Overlay) -> float:
         return float(np.median(cells.correlation[np.argsort(-cells.reference_energy)[:count]]))
 
     return min(map(where_strong, _regions(_fine(pair.upload), _fine(pair.reference), pair)), default=0.0)
+
+
+def only_a_pattern(pair: Overlay) -> bool:
+    """Return whether the two agree about as well when shifted along both axes, as any two grids of one pitch do."""
+    size = [2 * side for side in pair.shared.shape]
+    first, second = (
+        np.fft.rfft2(_slopes(image) * pair.shared[..., None], size, (0, 1)) for image in (pair.upload, pair.reference)
+    )
+    products = np.fft.irfft2((first * second.conj()).sum(axis=-1), size)
+    down, across = (2 * np.abs(np.fft.fftfreq(length)) for length in size)
+    rows, columns = ((shift >= _LEAST_SHIFT) & (shift <= _MOST_SHIFT) for shift in (down, across))
+    shifted = products[np.ix_(rows, columns)] / np.outer(1 - down[rows], 1 - across[columns])
+    return bool(shifted.max() >= _REPEATING * products[0, 0])
 
 
 def same_colours(pair: Overlay) -> bool:

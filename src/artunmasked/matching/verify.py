@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from artunmasked.arrays import Floats, Pixels, Transform
-from artunmasked.matching.agreement import detail_agreement, same_colours, structure_agreement
+from artunmasked.matching.agreement import detail_agreement, only_a_pattern, same_colours, structure_agreement
 from artunmasked.matching.align import COARSE, DETAIL, STRUCTURE, bend, line_up, refine
 from artunmasked.matching.encoder import WorkEncoder
 from artunmasked.matching.overlay import Overlay, overlay
@@ -55,7 +55,7 @@ class Verifier:
         transform = line_up(upload, reference, guess, policy.min_correlation)
         if transform is None or (pair := overlay(upload, reference, transform, STRUCTURE)) is None:
             return None
-        structure = structure_agreement(bend(pair))
+        structure = structure_agreement(bent := bend(pair))
         if structure.widespread < policy.min_structure:
             return None
         detail, transform, fine = _detail(upload, reference, transform, pair)
@@ -65,7 +65,7 @@ class Verifier:
         if detail >= policy.copy_from and patches.cosines.mean >= policy.copy_patches_from:
             return Finding("copy", detail, transform, patches)
         likeness = structure.mean / 2 + patches.firmness / 3 + lead / 6
-        if likeness >= policy.imitation_threshold(self.works):
+        if likeness >= policy.imitation_threshold(self.works) and not only_a_pattern(bent):
             return Finding("imitation", likeness, transform, patches)
         return None
 
