@@ -28,7 +28,8 @@ class PaperPipeline:
     @torch.inference_mode()
     def run(self, path: Path) -> None:
         image = Image.open(path).convert("RGB")
-        tiles = _tensor(image).unfold(1, _SIDE, _SIDE).unfold(2, _SIDE, _SIDE).flatten(1, 2).transpose(0, 1)
+        padded = image.crop((0, 0, max(_SIDE, image.width), max(_SIDE, image.height)))
+        tiles = _tensor(padded).unfold(1, _SIDE, _SIDE).unfold(2, _SIDE, _SIDE).flatten(1, 2).transpose(0, 1)
         low = torch.fft.ifft2(torch.fft.fft2(tiles) * self._disc).real
         for view in (tiles, low.clamp(0, 1), (tiles - low).clamp(0, 1)):
             self._tiny(view)
