@@ -70,8 +70,8 @@ class Verifier:
         return None
 
     def _plain_copy(self, detail: float, transform: Transform, fine: Overlay, *, bare: bool) -> Finding | None:
-        """A plain design cannot be imitated, and a copy of it has to come twice as near to perfect agreement."""
-        if detail < (1 + self.policy.copy_from) / 2 or (bare and not same_colours(fine)):
+        """A plain design cannot be imitated, and a copy of it has to come two or four times as near to perfect."""
+        if 1 - detail > (1 - self.policy.copy_from) / (4 if bare else 2) or (bare and not same_colours(fine)):
             return None
         patches = compare_patches(fine, self.encoder)
         if patches.cosines.mean < (1 + self.policy.copy_patches_from) / 2:
