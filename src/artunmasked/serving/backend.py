@@ -16,6 +16,7 @@ from artunmasked.bundle import Bundle
 from artunmasked.serving import events, shared_memory
 from artunmasked.serving.batches import answer_each, rows_in
 from artunmasked.serving.errors import CrashError, DeferredError
+from artunmasked.serving.heap import Heap
 from artunmasked.serving.settings import Settings
 from artunmasked_client import ArtUnmaskedError, BusyError, ImageError, RequestError
 from artunmasked_client.protocol import RESULT, STYLE, status_message
@@ -103,6 +104,19 @@ class Model(ABC):
         code = "deferred" if isinstance(outcome, DeferredError) else outcome.code
         self._reporter.send(events.Answered(self.name, request, code))
         return triton.InferenceResponse(error=triton.TritonError(status_message(outcome), status))
+
+
+class DecodingModel(Model):
+    """A model that decodes callers' files, and gives their memory back after each batch."""
+
+    def initialize(self, args: Mapping[str, str]) -> None:
+        super().initialize(args)
+        self._heap = Heap()
+
+    def execute(self, requests: list[Request]) -> list[Response]:
+        responses = super().execute(requests)
+        self._heap.trim()  # only now has the error of a failed decode let go of its pixels
+        return responses
 
 
 def _release_large_files(inputs: list[Tensors]) -> None:

@@ -9,9 +9,8 @@ import msgspec
 import numpy as np
 
 from artunmasked.arrays import Tensors
-from artunmasked.serving.backend import Model, Request, Response
+from artunmasked.serving.backend import DecodingModel
 from artunmasked.serving.backlog import Backlog
-from artunmasked.serving.heap import Heap
 from artunmasked.serving.remote_network import remote_networks
 from artunmasked_client import BusyError, RequestError
 from artunmasked_client.inquiries import Inquiry, Question, blaming
@@ -26,18 +25,12 @@ _MAX_QUESTION_BYTES = 2**16
 _NICENESS = 10
 
 
-class CompareModel(Model):
+class CompareModel(DecodingModel):
     """Files and a question in; the answer, as JSON, out."""
 
     def load(self) -> None:
         self._backlog = Backlog(self.settings.metrics, int(self.parameters["max_waiting"]), of=self.name)
-        self._heap = Heap()
         os.nice(_NICENESS)  # when the cores are short, screening gets them
-
-    def execute(self, requests: list[Request]) -> list[Response]:
-        responses = super().execute(requests)
-        self._heap.trim()
-        return responses
 
     def answer(self, requests: Sequence[Tensors]) -> list[Tensors]:
         if self._backlog.is_full():

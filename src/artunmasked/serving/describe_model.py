@@ -8,9 +8,8 @@ import msgspec
 import numpy as np
 
 from artunmasked.arrays import Tensors
-from artunmasked.serving.backend import Model, Request, Response
+from artunmasked.serving.backend import DecodingModel
 from artunmasked.serving.backlog import Backlog
-from artunmasked.serving.heap import Heap
 from artunmasked.serving.remote_network import remote_networks
 from artunmasked_client import BusyError
 from artunmasked_client.protocol import IMAGE, RESULT
@@ -21,17 +20,11 @@ if TYPE_CHECKING:
     from artunmasked.matching.encoder import WorkEncoder
 
 
-class DescribeModel(Model):
+class DescribeModel(DecodingModel):
     """A file's bytes in; its `Picture`, as JSON, out."""
 
     def load(self) -> None:
         self._backlog = Backlog(self.settings.metrics, int(self.parameters["max_waiting"]), of=self.name)
-        self._heap = Heap()
-
-    def execute(self, requests: list[Request]) -> list[Response]:
-        responses = super().execute(requests)
-        self._heap.trim()
-        return responses
 
     def answer(self, requests: Sequence[Tensors]) -> list[Tensors]:
         if self._backlog.is_full():

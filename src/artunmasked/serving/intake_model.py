@@ -6,29 +6,22 @@ import numpy as np
 
 from artunmasked.arrays import Tensors
 from artunmasked.intake.prepare import prepare
-from artunmasked.serving.backend import Model, Request, Response
+from artunmasked.serving.backend import DecodingModel
 from artunmasked.serving.backlog import Backlog
 from artunmasked.serving.errors import DeferredError
-from artunmasked.serving.heap import Heap
 from artunmasked.serving.parcel import MAX_TEXT_BYTES, Parcel, pack
 from artunmasked_client import BusyError, RequestError
 from artunmasked_client.protocol import BACKGROUND, HEAT_MAPS, IMAGE, LICENSED, SHORTLIST, SOURCE, UPLOADER
 from artunmasked_client.uploads import check_artists, check_size
 
 
-class IntakeModel(Model):
+class IntakeModel(DecodingModel):
     """A file's bytes in; the networks' first inputs, and a parcel for decide, out."""
 
     def load(self) -> None:
         self._geometry = self.bundle.manifest.geometry
         self._backlog = Backlog(self.settings.metrics, int(self.parameters["max_waiting"]))
         self._background_backlog = Backlog(self.settings.metrics, int(self.parameters["max_waiting_background"]))
-        self._heap = Heap()
-
-    def execute(self, requests: list[Request]) -> list[Response]:
-        responses = super().execute(requests)
-        self._heap.trim()  # only now has the error of a failed decode let go of its pixels
-        return responses
 
     def answer(self, requests: Sequence[Tensors]) -> list[Tensors]:
         return [self._take_in(request) for request in requests]
