@@ -12,6 +12,7 @@ from rich.progress import track
 from torch import nn
 
 from artunmasked import clip
+from artunmasked.arrays import Pixels
 from artunmasked.attribution.recipe import RECIPE, Recipe
 from artunmasked.bundle import FORMAT_VERSION, MANIFEST, Bundle, ClipView, Geometry, Manifest, NetworkSpec, Source
 from artunmasked.demo.painter import paint
@@ -63,13 +64,7 @@ def write_bundle(folder: Path, load: Callable[[Path], Contents]) -> Bundle:
 
 
 def _write_networks(folder: Path, contents: Contents) -> dict[str, dict[str, str]]:
-    geometry, pictures = contents.geometry, [paint(seed) for seed in range(_PROBE_COUNT)]
-    pixels = {
-        EMBEDDER: np.stack([views.resize(picture, geometry.square, geometry.square) for picture in pictures]),
-        TILE_ENCODER: np.concatenate([views.tiles(picture, geometry.tile, 1) for picture in pictures]),
-    }
-    if contents.clip is not None:
-        pixels[CLIP] = np.stack([clip.cut(picture, contents.clip) for picture in pictures])
+    geometry, pixels = contents.geometry, _painted(contents, range(_PROBE_COUNT))
     files = {name: {"fp32": f"{name}.onnx"} for name in (*contents.encoders, AGGREGATOR)}
 
     def fp32(name: str) -> Network:
@@ -85,15 +80,30 @@ def _write_networks(folder: Path, contents: Contents) -> dict[str, dict[str, str
         "embedding": torch.tensor(probes.arrays["embedding"][:2]),
     }
     export_graph(contents.aggregator, tile_set, list(contents.aggregator_outputs), folder / files[AGGREGATOR]["fp32"])
+    examples = _painted(contents, range(_PROBE_COUNT, 2 * _PROBE_COUNT))  # the gate judges on other images
     for name in track((EMBEDDER, TILE_ENCODER), "Checking int8", console=console):
-        files[name] |= _int8(folder, name, probes, fp32(AGGREGATOR), geometry.max_tiles)
+        files[name] |= _int8(folder, name, examples[name], probes, fp32(AGGREGATOR), geometry.max_tiles)
     return files
 
 
-def _int8(folder: Path, name: str, probes: Probes, aggregator: Network, max_tiles: int) -> dict[str, str]:
+def _painted(contents: Contents, seeds: range) -> dict[str, Pixels]:
+    """Return synthetic pictures as each network reads them."""
+    geometry, pictures = contents.geometry, list(map(paint, seeds))
+    pixels = {
+        EMBEDDER: np.stack([views.resize(picture, geometry.square, geometry.square) for picture in pictures]),
+        TILE_ENCODER: np.concatenate([views.tiles(picture, geometry.tile, 1) for picture in pictures]),
+    }
+    if contents.clip is not None:
+        pixels[CLIP] = np.stack([clip.cut(picture, contents.clip) for picture in pictures])
+    return pixels
+
+
+def _int8(
+    folder: Path, name: str, examples: Pixels, probes: Probes, aggregator: Network, max_tiles: int
+) -> dict[str, str]:
     """Quantise a network, and keep the result only if it passes the parity gate."""
     path = folder / f"{name}.int8.onnx"
-    quantise(folder / f"{name}.onnx", path)
+    quantise(folder / f"{name}.onnx", path, examples)
     outputs = on_onnxruntime.load(path.read_bytes(), "int8")(probes.inputs(name))
     parity = probes.compare(outputs, aggregator, max_tiles)
     console.print(f"{name} in int8 {'passes' if parity.passed else 'is refused'}: {parity}", highlight=False)

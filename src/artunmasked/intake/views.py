@@ -14,6 +14,7 @@ OVERVIEW_MAX_SIDE = 4096
 _VISIBLE_LEVELS = 6
 _VISIBLE_PIXELS = 12
 _TILE_CANDIDATES_A_SIDE = 5
+_HALVED_DOWN_TO = 128  # halving drops an odd row or column, which a thinner strip would miss
 
 
 def resize(pixels: Pixels, width: int, height: int) -> Pixels:
@@ -30,7 +31,10 @@ def overview(pixels: Pixels) -> Pixels:
     """Return the whole image at the size that matching works at and that galleries store."""
     height, width = pixels.shape[:2]
     scale = min(1.0, math.sqrt(OVERVIEW_AREA / (width * height)), OVERVIEW_MAX_SIDE / max(width, height))
-    return resize(pixels, max(1, round(width * scale)), max(1, round(height * scale)))
+    size = max(1, round(width * scale)), max(1, round(height * scale))
+    while min(size) >= _HALVED_DOWN_TO and pixels.shape[0] >= 2 * size[1] and pixels.shape[1] >= 2 * size[0]:
+        pixels = _halved(pixels)
+    return resize(pixels, *size)
 
 
 def is_blank(view: Pixels) -> bool:
@@ -53,14 +57,20 @@ def tiles(pixels: Pixels, side: int, most: int) -> Pixels:
 
     def worth(corner: tuple[int, int]) -> float:
         top, left = corner
-        coarse = resize(pixels[top : top + side, left : left + side], side // 8, side // 8).astype(np.float32)
-        detail = np.abs(np.diff(coarse, axis=0)).mean() + np.abs(np.diff(coarse, axis=1)).mean()
+        coarse = _halved(_halved(_halved(pixels[top : top + side, left : left + side])))
+        detail = cv2.norm(coarse[1:], coarse[:-1], cv2.NORM_L1) + cv2.norm(coarse[:, 1:], coarse[:, :-1], cv2.NORM_L1)
         off_centre = math.hypot((top + side / 2) / height - 0.5, (left + side / 2) / width - 0.5)
-        return float(detail) * (1.0 - off_centre)
+        return detail * (1.0 - off_centre)
 
     corners = [(top, left) for top in _starts(height, side) for left in _starts(width, side)]
     best = sorted(corners, key=worth, reverse=True)[:most]
     return np.stack([pixels[top : top + side, left : left + side] for top, left in best])
+
+
+def _halved(pixels: Pixels) -> Pixels:
+    """OpenCV halves an image ten times as fast as it shrinks one by any other factor."""
+    height, width = (side // 2 for side in pixels.shape[:2])
+    return resize(pixels[: 2 * height, : 2 * width], width, height)
 
 
 def _starts(length: int, side: int) -> list[int]:

@@ -15,6 +15,8 @@ _FAINTEST = 0.015  # paintings have less contrast than the photographs that SIFT
 _RATIO = 0.8
 _LEAST_AGREEING = 10
 _TOLERANCE = 0.012  # of the reference's side
+# A descriptor is 4 x 4 cells of 8 directions. In a mirror, its rows and its directions run the other way.
+_MIRRORED = np.arange(128).reshape(4, 4, 8)[::-1, :, -np.arange(8)].ravel()
 
 
 def guesses_by_keypoints(upload: Pixels, reference: Pixels) -> Iterator[Transform]:
@@ -22,17 +24,22 @@ def guesses_by_keypoints(upload: Pixels, reference: Pixels) -> Iterator[Transfor
     ends, theirs = _keypoints(reference)
     if len(ends) < _LEAST_AGREEING:
         return
-    for image, unmirror in ((upload, np.eye(3)), (np.ascontiguousarray(upload[:, ::-1]), MIRROR)):
-        starts, ours = _keypoints(image)
-        if len(starts) < _LEAST_AGREEING:
-            return
-        nearest = cv2.BFMatcher().knnMatch(ours, theirs, k=2)
+    starts, ours = _keypoints(upload)
+    if len(starts) < _LEAST_AGREEING:
+        return
+    for descriptors, mirror in ((ours, np.eye(3)), (ours[:, _MIRRORED], MIRROR)):
+        distances = (
+            np.square(descriptors).sum(axis=1)[:, None] + np.square(theirs).sum(axis=1) - 2 * descriptors @ theirs.T
+        )
+        best, second = np.partition(distances, 1, axis=1)[:, :2].T
+        clear = np.flatnonzero(best < _RATIO**2 * second)
         # Keyed by the reference's keypoint: many matches to one would agree on shrinking the upload to a dot.
-        pairs = {best.trainIdx: best.queryIdx for best, second in nearest if best.distance < _RATIO * second.distance}
+        pairs = dict(zip(distances[clear].argmin(axis=1).tolist(), clear.tolist(), strict=True))
         if len(pairs) >= _LEAST_AGREEING:
-            found, agreed = cv2.findHomography(starts[list(pairs.values())], ends[list(pairs)], cv2.RANSAC, _TOLERANCE)
+            places = move(starts[list(pairs.values())], mirror)
+            found, agreed = cv2.findHomography(places, ends[list(pairs)], cv2.RANSAC, _TOLERANCE)
             if found is not None and agreed.sum() >= _LEAST_AGREEING:
-                yield found @ unmirror
+                yield found @ mirror
 
 
 def _keypoints(image: Pixels) -> tuple[Floats, Floats]:

@@ -23,6 +23,8 @@ _MOST_STRETCH = 2.5  # between the two axes
 TEMPERATURE = 0.05
 _FIRMEST = 0.28  # of the patches
 _TRIALS = 120
+# Some part of a slanted layout lies along the axes: the least seen was 0.045, and most unrelated pairs stay under this.
+_WORTH_A_CONSENSUS = 0.03
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,7 @@ def find_layouts(upload: Floats, references: Floats, device: Device = "cpu") -> 
     layouts = []
     for matches in to_host(soft_mutual_matches(to_device(upload[None], device), references, TEMPERATURE)):
         square = _along_the_axes(matches)
-        slanted = _by_consensus(matches)
+        slanted = _by_consensus(matches) if square.support >= _WORTH_A_CONSENSUS else None
         layouts.append(slanted if slanted and slanted.support > square.support else square)
     return layouts
 

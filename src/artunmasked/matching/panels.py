@@ -14,6 +14,7 @@ from artunmasked.intake import views
 from artunmasked.matching.geometry import CORNERS, area_in_common
 
 _SIDE = 256  # of the image in which edges are sought
+_OVERHANG = 0.1 * _SIDE  # of a corner, beyond the upload
 _LEAST_SEGMENT = 14  # pixels
 _MOST_LINES = 28
 _LEAST_STEP = 6  # levels of one colour, across an edge
@@ -76,15 +77,17 @@ def _lines(image: Pixels) -> tuple[Floats, Floats]:
     ends, lengths = ends[order], lengths[order]
     along = (ends[:, 1] - ends[:, 0]) / lengths[:, None]
     normals = along[:, ::-1] * (1, -1)
-    offsets = np.einsum("aw,bew->abe", normals, ends) - (normals * ends[:, 0]).sum(axis=1)[:, None, None]
-    in_line = np.abs(offsets).max(axis=2) < 1.2  # [segment, the segments that continue it]
+    levels = (normals * ends[:, 0]).sum(axis=1, keepdims=True)
+    near_start, near_end = (np.abs(normals @ ends[:, end].T - levels) < 1.2 for end in (0, 1))
+    in_line = near_start & near_end  # [segment, the segments that continue it]
     free = np.ones(len(ends), bool)
-    for seed in np.argsort(-(in_line @ lengths + lengths)):
-        if free[seed] and lengths[seed] >= _LEAST_SEGMENT and len(origins) < _BORDERS + _MOST_LINES:
+    seeds, repeats = np.argsort(-(in_line @ lengths + lengths)), (lengths // 7).astype(int)
+    for seed in seeds[lengths[seeds] >= _LEAST_SEGMENT].tolist():
+        if free[seed] and len(origins) < _BORDERS + _MOST_LINES:
             members = in_line[seed] & free
             free &= ~members
-            points = np.repeat(ends[members], (lengths[members] // 7).astype(int), axis=0).reshape(-1, 2)
-            across, down, x, y = cv2.fitLine(points.astype(np.float32), cv2.DIST_L2, 0, 0.01, 0.01).ravel()
+            points = np.repeat(ends[members], repeats[members], axis=0).reshape(-1, 2)
+            across, down, x, y = cv2.fitLine(points, cv2.DIST_L2, 0, 0.01, 0.01).ravel()
             origins.append((x, y))
             directions.append((across, down))
     return np.array(origins, np.float32), np.array(directions, np.float32)
@@ -92,24 +95,27 @@ def _lines(image: Pixels) -> tuple[Floats, Floats]:
 
 def _edge_run(image: Pixels, origins: Floats, directions: Floats, reach: int) -> Floats:
     """Count, cumulatively along each line from -reach to reach, the pixels at which colour steps across it."""
-    points = origins[:, None] + np.arange(-reach, reach + 1, dtype=np.float32)[:, None] * directions[:, None] - 0.5
-    normals = (directions[:, ::-1] * np.array([1, -1], np.float32))[:, None]
+    ways = directions.T[..., None]  # [x and y, lines, 1]
+    points = origins.T[..., None] - 0.5 + np.arange(-reach, reach + 1, dtype=np.float32) * ways
 
     def step(offset: Floats) -> Floats:
         ends = [
-            cv2.remap(image, points + way * offset, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
-            for way in (1, -1)
+            cv2.remap(image, x, y, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
+            for x, y in (points + offset, points - offset)
         ]
         return np.asarray(np.maximum.reduce(cv2.split(cv2.absdiff(*ends))), np.float32)
 
-    across, along = step(1.2 * normals), step(1.2 * directions[:, None])
+    across, along = step(1.2 * np.stack([ways[1], -ways[0]])), step(1.2 * ways)
     return np.cumsum((across >= _LEAST_STEP) & (across > 1.3 * along), axis=1, dtype=np.float32)
 
 
 def _quadrilaterals(image: Pixels, origins: Floats, directions: Floats) -> tuple[Floats, Floats]:
     """Return the [4, 2] corners of each panel that four of the lines enclose, and how clear it is."""
     height, width = image.shape[:2]
-    reach = math.ceil(math.hypot(width, height))
+    # Each line is followed from its point nearest the centre, as far as a corner may lie.
+    reach = math.ceil(math.hypot(width / 2 + _OVERHANG, height / 2 + _OVERHANG)) + 1
+    to_centre = np.array([width, height], np.float32) / 2 - origins
+    origins = origins + np.rint((to_centre * directions).sum(axis=1, keepdims=True)) * directions
     normals = directions[:, ::-1] * (1, -1)
     cosines, sines = np.abs(directions @ directions.T), directions @ normals.T
     # How far along each line every other one crosses it.
@@ -132,7 +138,7 @@ def _quadrilaterals(image: Pixels, origins: Floats, directions: Floats) -> tuple
     corners = origins[sides] + starts[..., None] * directions[sides]
     (ax, ay), (bx, by) = ((corners[:, index + 2] - corners[:, index]).T for index in (0, 1))
     area = np.abs(ax * by - ay * bx) / 2 / (width * height)
-    within = ((corners > -0.1 * _SIDE) & (corners < np.add((width, height), 0.1 * _SIDE))).all(axis=(1, 2))
+    within = ((corners > -_OVERHANG) & (corners < np.add((width, height), _OVERHANG))).all(axis=(1, 2))
     # Sides that run along the upload's border bear no witness, so such a panel must be large, square and clean.
     cut_square = np.abs(directions[sides]).max(axis=2).min(axis=1) > _TRUE
     seam = cut_square & (cover.min(axis=1) >= _LEAST_SEAM_COVER) & (area >= _LEAST_SEAM_AREA)
