@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
+import numpy as np
 import torch
 from torch import nn
 
@@ -65,9 +66,9 @@ class Yardstick:
     def _export(self, folder: Path, tile: tuple[int, ...]) -> None:
         console.print(f"Exporting {self.label} to {folder}", highlight=False, markup=False)
         with staged(folder, "yardstick") as staging:
-            example = {"pixels": torch.zeros(2, *tile, dtype=torch.uint8)}
-            export_graph(self.module(), example, ["features"], staging / _FILES["fp32"])
-            quantise(staging / _FILES["fp32"], staging / _FILES["int8"])
+            pixels = np.random.default_rng(0).integers(256, size=(2, *tile), dtype=np.uint8)
+            export_graph(self.module(), {"pixels": torch.tensor(pixels)}, ["features"], staging / _FILES["fp32"])
+            quantise(staging / _FILES["fp32"], staging / _FILES["int8"], pixels)
 
 
 _BASE = ViTShape(image=224, patch=16, width=768, depth=12, heads=12)

@@ -2,11 +2,11 @@
 
 import cv2
 import numpy as np
-from scipy.fft import dctn
 
 from artunmasked.arrays import Floats, Pixels
 
 _BLOCK = 8  # of JPEG; tiles start on its grid
+_WAVES = np.asarray(cv2.dct(np.eye(_BLOCK, dtype=np.float32), flags=cv2.DCT_ROWS))
 # JPEG at quality 20 rounds a block's two slopes to steps of about 30, and so leaves none of middling size.
 _MIDDLING_SLOPES = (6, 22)
 _FEWEST_SLOPES = 40
@@ -19,7 +19,7 @@ def damage(tile: Pixels) -> str | None:
     """Return what has ruined an image's most detailed tile, if anything has."""
     grey = cv2.cvtColor(tile, cv2.COLOR_RGB2GRAY).astype(np.float32)
     count = len(grey) // _BLOCK
-    spectra = dctn(grey.reshape(count, _BLOCK, count, _BLOCK).swapaxes(1, 2), axes=(2, 3), norm="ortho")
+    spectra = _WAVES.T @ grey.reshape(count, _BLOCK, count, _BLOCK).swapaxes(1, 2) @ _WAVES
     if _middling_share(spectra) < _LEAST_MIDDLING:
         return "it is very heavily compressed"
     if _noise(spectra) > _MOST_NOISE:

@@ -1,9 +1,11 @@
 """Add works to a gallery, with an encoder in this process."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import islice
-from typing import Literal
+from typing import Literal, TypeVar
 
 from artunmasked.gallery import renditions, schema
 from artunmasked.gallery.descriptions import Encoder
@@ -11,11 +13,14 @@ from artunmasked.gallery.enrolment import Entry, Picture, Receipt, foresee, stor
 from artunmasked.gallery.gallery import Gallery
 from artunmasked.intake import views
 from artunmasked.intake.decode import decode
+from artunmasked.runtime.rows import usable_cores
 from artunmasked_client import ArtUnmaskedError, ConflictError, Failure, ImageError, RequestError
 from artunmasked_client.uploads import as_upload
 from artunmasked_client.works import NewWork, Stored
 
 Status = Stored | Literal["failed"]
+
+_Item = TypeVar("_Item")
 
 _WORKS_A_COMMIT = 8
 
@@ -44,9 +49,14 @@ def index_works(
 
     A work that cannot be indexed yields a `failed` outcome. A gallery that cannot be written raises `GalleryError`.
     """
-    run, remaining = _Run(gallery, encoder, replace), iter(works)
-    while batch := [run.prepare(work) for work in islice(remaining, _WORKS_A_COMMIT)]:
-        yield from run.store(batch)
+    workers = usable_cores() + 1  # the spare one decodes while the others are in a network
+    with ThreadPoolExecutor(workers, thread_name_prefix="index") as pool:
+        run = _Run(gallery, encoder, replace, pool)
+        prepared = _ahead(map(run.prepare, works), workers + 1)
+        while batch := [
+            each.result() if isinstance(each, Future) else each for each in islice(prepared, _WORKS_A_COMMIT)
+        ]:
+            yield from run.store(batch)
 
 
 def render(data: bytes) -> tuple[tuple[int, int], bytes]:
@@ -58,29 +68,38 @@ def render(data: bytes) -> tuple[tuple[int, int], bytes]:
     return (decoded.width, decoded.height), renditions.compress(overview)
 
 
+def _ahead(items: Iterable[_Item], count: int) -> Iterator[_Item]:
+    """Yield each item once so many more have been taken."""
+    taken = deque[_Item]()
+    for item in items:
+        taken.append(item)
+        if len(taken) > count:
+            yield taken.popleft()
+    yield from taken
+
+
 class _Run:
-    def __init__(self, gallery: Gallery, encoder: Encoder, replace: bool) -> None:
+    def __init__(self, gallery: Gallery, encoder: Encoder, replace: bool, pool: Executor) -> None:
         self._database = gallery.database
         self._encoder = encoder
         self._replace = replace
         self._claims: dict[str, int] = {}
-        self._undescribed: list[tuple[Entry, tuple[int, int], bytes]] = []
+        self._pool = pool
 
-    def prepare(self, work: NewWork) -> Entry | Outcome:
-        """Make the rendition if it is needed. Return the outcome if there is nothing to write."""
+    def prepare(self, work: NewWork) -> Entry | Outcome | Future[Entry | Outcome]:
+        """Start on the picture if it is needed. Return the outcome if there is nothing to write."""
         try:
             data = as_upload(work.image).read()
             entry = Entry.of(work.id, work.artist, work.metadata, data, replace=self._replace)
             self._claim(entry)
             status = foresee(self._database, self._encoder.fingerprint, entry)
-            if status in ("added", "replaced"):
-                self._undescribed.append((entry, *render(data)))
         except (ImageError, RequestError, ConflictError) as error:
             return Outcome.of(work, error)
+        if status in ("added", "replaced"):
+            return self._pool.submit(self._with_picture, entry, data)
         return Outcome.of(work, status) if status == "unchanged" else entry
 
     def store(self, batch: list[Entry | Outcome]) -> list[Outcome]:
-        self._describe()
         entries = [each for each in batch if isinstance(each, Entry)]
         receipts = store(self._database, self._encoder.fingerprint, entries) if entries else []
         endings = (each.status if isinstance(each, Receipt) else each for each in receipts)
@@ -93,8 +112,10 @@ class _Run:
             advice = "index the folder that holds both, or give ids in a manifest"
             raise ConflictError(f"an earlier work in this run also has the id {entry.id}: {advice}")
 
-    def _describe(self) -> None:
-        new, self._undescribed = self._undescribed, []
-        descriptions = renditions.describe(self._encoder, [rendition for *_, rendition in new])
-        for (entry, size, rendition), description in zip(new, descriptions, strict=True):
-            entry.picture = Picture.of(size, rendition, description)
+    def _with_picture(self, entry: Entry, data: bytes) -> Entry | Outcome:
+        try:
+            size, rendition = render(data)
+        except ImageError as error:
+            return Outcome.of(entry, error)
+        entry.picture = Picture.of(size, rendition, *renditions.describe(self._encoder, [rendition]))
+        return entry
