@@ -17,14 +17,14 @@ from artunmasked.arrays import Floats, Pixels
 from artunmasked.runtime import on_onnxruntime
 
 # The first two blocks stay in fp32: their rounding would move the detector more than all the others' together.
-_PRODUCT = re.compile(r"blocks\.(?![01]\.)\d+\.(qkv|proj|fc1|fc2)/")
+_PRODUCT = re.compile(r"(blocks\.(?![01]\.)|projectors\.)\d+\.(qkv|proj|fc1|fc2)/")
 _RUNTIME_OPERATORS = "com.microsoft"
 _MOMENT = 6  # a channel's reach: near its largest value, but steadier
 _LEAST_TOKEN_SCALE = 0.3
 
 
 def quantise(source: Path, target: Path, pixels: Pixels) -> None:
-    """Write a graph whose transformer blocks multiply in int8. A few images show how large each channel runs."""
+    """Write a graph whose blocks and projectors multiply in int8. A few images show how large each channel runs."""
     model = ir.load(source)
     products = [
         node

@@ -70,7 +70,7 @@ def test_one_upload_in_twenty_is_a_copy(stand):
 def test_the_pipelines_are_given_the_same_uploads(stand):
     read = []
     [table] = pipeline.measure(stand, served=False, paper=read.append)
-    assert [row.get("same_verdicts") for row in table.rows] == [3, 3, None]
+    assert [row.get("same_verdicts") for row in table.rows] == [3, 3, 3, None]
     assert read[1:] == stand.stream(1)
     assert "gRPC was not run" in table.notes[-1]
 

@@ -17,7 +17,7 @@ class Effort:
 
 FULL = Effort(
     works=100,
-    uploads=100,
+    uploads=300,
     repeats=5,
     few=10,
     batches=(1, 8, 32),

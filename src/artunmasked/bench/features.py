@@ -10,7 +10,7 @@ from artunmasked.bench import interfaces
 from artunmasked.bench.interfaces import Interface
 from artunmasked.bench.report import Plot, Row, Table
 from artunmasked.bench.stand import Stand
-from artunmasked.bench.timing import timed
+from artunmasked.bench.timing import median_seconds, timed
 
 _OF_A_SET = "screen", "attribute", "index"  # the last changes a server's gallery
 
@@ -39,6 +39,8 @@ def rows_of(stand: Stand, name: str, interface: Interface, *, warm: bool = True)
 def measure(stand: Stand, *, served: bool) -> Iterator[Table]:
     rows = list(rows_of(stand, "Python", interfaces.python(stand)))
     rows += rows_of(stand, "command line", interfaces.command_line(stand), warm=False)
+    alone = median_seconds(partial(interfaces.load_models_alone, stand), stand.effort.repeats)
+    rows.append({"feature": "start-up", "interface": "runtime and models alone", "files": 0, "seconds": alone})
     notes = [
         "Start-up is the time to a first verdict: from a new process, a new Screener, or a new connection. "
         "Every figure for the command line includes starting, and in it `index` and `attribute` choose their engine.",

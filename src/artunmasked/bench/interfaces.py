@@ -40,6 +40,15 @@ def command_line(stand: Stand) -> Interface:
     }
 
 
+def load_models_alone(stand: Stand) -> None:
+    """Do in a new process what no command can do without: import the runtimes, and load the networks."""
+    program = (
+        "import pathlib, sys; from artunmasked.bundle import Bundle; from artunmasked.runtime import engines; "
+        f"engines.load_networks(Bundle.open(pathlib.Path(sys.argv[1])), {dict(stand.screener.engines)!r})"
+    )
+    subprocess.run([sys.executable, "-c", program, stand.bundle.folder], check=True)
+
+
 def python(stand: Stand) -> Interface:
     return {
         **_blocking(stand.screener, lambda: stand.open(stand.gallery)),

@@ -1,4 +1,4 @@
-"""Uploads a second from bytes to verdict: through gRPC, in process, on plain ONNX Runtime, and as the paper has it."""
+"""Uploads a second from bytes to verdict: through gRPC, in process, on plain runtimes, and as the paper has it."""
 
 import statistics
 from collections.abc import Callable, Iterator
@@ -7,9 +7,11 @@ from functools import partial
 from pathlib import Path
 
 from artunmasked.bench.report import Plot, Row, Table
+from artunmasked.bench.stages import read_counters, stages
 from artunmasked.bench.stand import ONE_COPY_IN, Stand, answered
 from artunmasked.bench.timing import timed
-from artunmasked.runtime.engines import REFERENCE
+from artunmasked.runtime.engines import PLAIN_OPENVINO, REFERENCE
+from artunmasked.runtime.network import EMBEDDER
 from artunmasked.screener import Screener
 from artunmasked_client import Client, Result
 
@@ -26,13 +28,15 @@ def measure(stand: Stand, *, served: bool, paper: Callable[[Path], None] | None)
         if served:
             screeners["gRPC"] = stack.enter_context(Client(stand.server.address))
         screeners["in process"] = stand.screener
-        screeners["plain ONNX Runtime fp32"] = stack.enter_context(stand.open(stand.gallery, REFERENCE))
+        for name, engine in (("plain ONNX Runtime fp32", REFERENCE), ("OpenVINO's defaults", PLAIN_OPENVINO)):
+            screeners[name] = stack.enter_context(stand.open(stand.gallery, engine))
         for screener in screeners.values():
             screener.screen(stand.copies[0])
         if paper:
             paper(stand.copies[0])
         seconds, sampled = dict.fromkeys([*screeners, PAPER], 0.0), files[::_PAPER_READS_ONE_IN]
         results: dict[str, list[Result]] = {name: [] for name in screeners}
+        before = read_counters(stand.server.metrics_url) if served else {}
         for turn in range(_TURNS):
             for name, screener in screeners.items():
                 spent, found = timed(partial(answered, screener.screen_many(files[turn::_TURNS])))
@@ -53,6 +57,9 @@ def measure(stand: Stand, *, served: bool, paper: Callable[[Path], None] | None)
                 "matched": sum(bool(result.matches) for result in found),
                 "same_verdicts": sum(a.verdict == b.verdict for a, b in zip(found, results[first], strict=True)),
             }
+    if served:
+        steps = {row["stage"]: row for row in stages(before, read_counters(stand.server.metrics_url))}
+        rows[0]["embeddings_an_upload"] = steps[EMBEDDER]["images_an_upload"]
     engines = ", ".join(f"{name} on {engine}" for name, engine in stand.screener.engines.items())
     notes = [f"{len(files)} uploads, of which one in {ONE_COPY_IN} is a copy. The engines: {engines}."]
     if paper:

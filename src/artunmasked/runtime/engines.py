@@ -9,6 +9,7 @@ from artunmasked.runtime.network import Network, Networks
 REFERENCE = "onnxruntime-fp32"
 FULL_PRECISION = "openvino-fp32"
 REDUCED = ("openvino-bf16", "openvino-fp16", "onnxruntime-int8")
+PLAIN_OPENVINO = "openvino-defaults"  # for comparison: the library picks the precision, and no gate checks it
 ENGINES = (REFERENCE, FULL_PRECISION, *REDUCED)  # those of the CPU
 
 Engines = Mapping[str, str]  # each network's engine, by the network's name
@@ -21,7 +22,7 @@ def can_run(bundle: Bundle, name: str, engine: str) -> bool:
         return precision in bundle.manifest.networks[name].files
     from artunmasked.runtime import on_openvino
 
-    return on_openvino.has_arithmetic(precision)
+    return engine == PLAIN_OPENVINO or on_openvino.has_arithmetic(precision)
 
 
 def load_network(bundle: Bundle, name: str, engine: str) -> Network:
@@ -39,7 +40,7 @@ def load_network(bundle: Bundle, name: str, engine: str) -> Network:
         return on_onnxruntime.load(graph, precision)
     from artunmasked.runtime import on_openvino
 
-    return on_openvino.load(graph, precision)
+    return on_openvino.load_plainly(graph) if engine == PLAIN_OPENVINO else on_openvino.load(graph, precision)
 
 
 def load_networks(bundle: Bundle, engines: Engines | str) -> Networks:

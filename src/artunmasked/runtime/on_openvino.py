@@ -48,6 +48,11 @@ def load(onnx_model: bytes, precision: str) -> Network:
     return _compiled(read(onnx_model), precision)
 
 
+def load_plainly(onnx_model: bytes) -> Network:
+    """Compile a graph as it is, on the library's defaults."""
+    return _calling(_core.compile_model(_core.read_model(onnx_model), "CPU"))
+
+
 def load_product(right: Floats) -> Network:
     """Compile a graph that only multiplies each square matrix in `left` by another, in fp32."""
     left = openvino.opset13.parameter([1, *right.shape], right.dtype, name="left")
@@ -64,12 +69,16 @@ def _compiled(model: openvino.Model, precision: str) -> Network:
         "ENABLE_CPU_PINNING": False,  # several networks share the cores
     }
     compiled = _core.compile_model(model, "CPU", settings)
+    return row_by_row(_calling(compiled), compiled.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS"))
+
+
+def _calling(compiled: openvino.CompiledModel) -> Network:
     names = [port.any_name for port in compiled.outputs]
     local = threading.local()
 
-    def run_one(row: Tensors) -> Tensors:
+    def run(batch: Tensors) -> Tensors:
         if not hasattr(local, "request"):
             local.request = compiled.create_infer_request()
-        return dict(zip(names, local.request.infer(row).to_tuple(), strict=True))
+        return dict(zip(names, local.request.infer(batch).to_tuple(), strict=True))
 
-    return row_by_row(run_one, compiled.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS"))
+    return run

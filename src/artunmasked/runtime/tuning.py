@@ -11,7 +11,16 @@ import numpy as np
 from artunmasked.bundle import Bundle, BundleError, short_hash
 from artunmasked.cache import cache_folder
 from artunmasked.devices import Device, DeviceError, check_device
-from artunmasked.runtime.engines import ENGINES, FULL_PRECISION, REDUCED, REFERENCE, Engines, can_run, load_network
+from artunmasked.runtime.engines import (
+    ENGINES,
+    FULL_PRECISION,
+    PLAIN_OPENVINO,
+    REDUCED,
+    REFERENCE,
+    Engines,
+    can_run,
+    load_network,
+)
 from artunmasked.runtime.gpu_engines import GPU_ENGINES, choose_gpu_engines
 from artunmasked.runtime.network import AGGREGATOR, CLIP, EMBEDDER, TILE_ENCODER
 from artunmasked.runtime.parity import PROBES, Parity, Probes
@@ -43,7 +52,7 @@ def choose_engines(bundle: Bundle, requested: str = "auto", device: Device = "cp
         return choose_gpu_engines(bundle, requested)
     if requested in GPU_ENGINES:
         raise DeviceError(f"{requested} runs on a GPU: ask for the device cuda too")
-    if requested in (REFERENCE, FULL_PRECISION):
+    if requested in (REFERENCE, FULL_PRECISION, PLAIN_OPENVINO):
         return dict.fromkeys(bundle.manifest.networks, requested)
     if requested not in ("auto", *REDUCED):
         raise BundleError(f"there is no engine {requested!r}: choose auto, {', '.join(ENGINES)}")
