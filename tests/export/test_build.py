@@ -35,7 +35,7 @@ def test_the_graphs_equal_the_networks_at_any_batch_size(bundle, probes, batch):
 
 
 def test_int8_that_fails_parity_is_left_out_of_the_bundle(bundle, probes, tmp_path, monkeypatch):
-    def quantise_badly(source, target):
+    def quantise_badly(source, target, _):
         model = onnx.load(source)
         for weights in model.graph.initializer:
             if weights.data_type == onnx.TensorProto.FLOAT and len(weights.dims) == 2:
@@ -46,7 +46,7 @@ def test_int8_that_fails_parity_is_left_out_of_the_bundle(bundle, probes, tmp_pa
 
     (tmp_path / "embedder.onnx").write_bytes(bundle.read("embedder.onnx"))
     monkeypatch.setattr(writing, "quantise", quantise_badly)
-    assert writing._int8(tmp_path, "embedder", probes, load_networks(bundle, REFERENCE)["aggregator"], 3) == {}
+    assert writing._int8(tmp_path, "embedder", None, probes, load_networks(bundle, REFERENCE)["aggregator"], 3) == {}
     assert [path.name for path in tmp_path.iterdir()] == ["embedder.onnx"]
 
 

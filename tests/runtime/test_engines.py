@@ -75,15 +75,14 @@ def test_the_choice_is_measured_once_for_each_kind_of_machine(bundle, tmp_path, 
     assert len(measured) == 6
 
 
-def test_the_embedder_runs_in_int8_only_when_asked(bundle, tmp_path, monkeypatch):
+def test_int8_is_chosen_where_it_is_fastest_but_not_for_the_aggregator(bundle, tmp_path, monkeypatch):
     def int8_is_fastest(_, __, engines):
         return [Trial(engine, 9 if "int8" in engine else 1, GOOD) for engine in engines]
 
     monkeypatch.setenv("ARTUNMASKED_CACHE", str(tmp_path))
     monkeypatch.setattr(tuning, "trials", int8_is_fastest)
-    automatic = {"embedder": FULL_PRECISION, "tile_encoder": "onnxruntime-int8", "aggregator": FULL_PRECISION}
-    assert choose_engines(bundle) == automatic
-    assert choose_engines(bundle, "onnxruntime-int8") == automatic | {"embedder": "onnxruntime-int8"}
+    expected = {"embedder": "onnxruntime-int8", "tile_encoder": "onnxruntime-int8", "aggregator": FULL_PRECISION}
+    assert choose_engines(bundle) == choose_engines(bundle, "onnxruntime-int8") == expected
 
 
 def test_an_unknown_engine_is_named(bundle):
