@@ -32,7 +32,8 @@ def overview(pixels: Pixels) -> Pixels:
     height, width = pixels.shape[:2]
     scale = min(1.0, math.sqrt(OVERVIEW_AREA / (width * height)), OVERVIEW_MAX_SIDE / max(width, height))
     size = max(1, round(width * scale)), max(1, round(height * scale))
-    while min(size) >= _HALVED_DOWN_TO and pixels.shape[0] >= 2 * size[1] and pixels.shape[1] >= 2 * size[0]:
+    # A last step of under two would soften the edges that panels are found by.
+    while min(size) >= _HALVED_DOWN_TO and min(pixels.shape[0] / size[1], pixels.shape[1] / size[0]) >= 4:
         pixels = _halved(pixels)
     return resize(pixels, *size)
 

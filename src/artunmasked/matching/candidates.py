@@ -13,8 +13,6 @@ from artunmasked.matching.layout import Layout, find_layouts
 from artunmasked.policy import MatchingPolicy
 
 _LEAD_WEIGHT = 0.3
-_ALWAYS_LAID_OUT = 3
-_FAINT = 0.1  # below the chance similarity
 
 
 @dataclass(frozen=True)
@@ -48,7 +46,7 @@ def find_prospects(
     """
     search = partial(gallery.search, view.vector, policy.candidates, uploader=uploader, licensed=licensed)
     nearest = search()
-    chosen = _not_too_faint(search(among=shortlist) if shortlist else nearest, policy)
+    chosen = search(among=shortlist) if shortlist else nearest
     sketches = gallery.sketches([candidate.key for candidate in chosen])
     present = [candidate for candidate in chosen if candidate.key in sketches]
     if not present:
@@ -62,10 +60,3 @@ def find_prospects(
         for work, tokens, layout in zip(present, references, layouts, strict=True)
     ]
     return sorted(prospects, key=lambda prospect: -prospect.promise)
-
-
-def _not_too_faint(nearest: list[Candidate], policy: MatchingPolicy) -> list[Candidate]:
-    """In a small gallery, most of an upload's nearest works are far from it. Allowed works take no other's place."""
-    sides = ([each for each in nearest if each.allowed == side][:_ALWAYS_LAID_OUT] for side in (False, True))
-    first = {each.key for side in sides for each in side}
-    return [each for each in nearest if each.key in first or each.similarity >= policy.chance_similarity - _FAINT]
