@@ -10,13 +10,12 @@ from artunmasked.arrays import Pixels
 from artunmasked.gallery.descriptions import Description, Encoder
 
 _QUALITY = 85
-_EFFORT = 2  # the default takes over twice as long, to save 3% of the bytes
 
 
 def compress(overview: Pixels) -> bytes:
     """Return an overview as WebP."""
     buffer = io.BytesIO()
-    Image.fromarray(overview).save(buffer, "WEBP", quality=_QUALITY, method=_EFFORT)
+    Image.fromarray(overview).save(buffer, "WEBP", quality=_QUALITY)
     return buffer.getvalue()
 
 
