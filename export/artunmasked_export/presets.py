@@ -71,7 +71,7 @@ COMPACT = Preset(
         in_gallery_from=0.703,
     ),
     detector=SpaiShape(
-        backbone=ViTShape(image=224, patch=16, width=192, depth=6, heads=3),
+        backbone=ViTShape(image=224, patch=16, width=192, depth=3, heads=3),
         patch_step=3,
         projection=96,
         context=128,

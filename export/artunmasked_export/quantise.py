@@ -16,8 +16,7 @@ from onnxscript import ir
 from artunmasked.arrays import Floats, Pixels
 from artunmasked.runtime import on_onnxruntime
 
-# The first two blocks stay in fp32: their rounding would move the detector more than all the others' together.
-_PRODUCT = re.compile(r"(blocks\.(?![01]\.)|projectors\.)\d+\.(qkv|proj|fc1|fc2)/")
+_PRODUCT = re.compile(r"(?:blocks|projectors)\.(\d+)\.(?:qkv|proj|fc1|fc2)/")
 _RUNTIME_OPERATORS = "com.microsoft"
 _MOMENT = 6  # a channel's reach: near its largest value, but steadier
 _LEAST_TOKEN_SCALE = 0.3
@@ -26,11 +25,7 @@ _LEAST_TOKEN_SCALE = 0.3
 def quantise(source: Path, target: Path, pixels: Pixels) -> None:
     """Write a graph whose blocks and projectors multiply in int8. A few images show how large each channel runs."""
     model = ir.load(source)
-    products = [
-        node
-        for node in model.graph
-        if node.op_type == "MatMul" and _PRODUCT.search(node.name or "") and _input(node, 1).const_value is not None
-    ]
+    products = _chosen(model.graph)
     for product, seen in zip(products, _inputs_seen(source, products, pixels), strict=True):
         _replace(model.graph, product, seen)
     model.opset_imports[_RUNTIME_OPERATORS] = 1
@@ -46,6 +41,14 @@ def rounded(weights: Floats) -> tuple[NDArray[np.int8], Floats]:
     pairs = np.add.reduceat(weights, np.arange(0, len(weights), 2))
     steps = np.abs(np.concatenate([weights, pairs])).max(axis=0).clip(1e-12) / 127
     return np.rint(weights / steps).astype(np.int8), steps.astype(np.float32)
+
+
+def _chosen(graph: ir.Graph) -> list[ir.Node]:
+    """The first third of the blocks stays in fp32: its rounding would move the detector more than all the rest's."""
+    products = [node for node in graph if node.op_type == "MatMul" and _input(node, 1).const_value is not None]
+    blocks = {node: int(named[1]) for node in products if (named := _PRODUCT.search(node.name or ""))}
+    first = (max(blocks.values()) + 1) // 3
+    return [node for node, block in blocks.items() if block >= first]
 
 
 def _inputs_seen(source: Path, products: list[ir.Node], pixels: Pixels) -> Iterator[Floats]:

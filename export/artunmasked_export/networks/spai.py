@@ -73,22 +73,23 @@ class SpectralFeatures(nn.Module):
             )
             for _ in range(depth)
         )
+        # These statistics differ little between tiles. Left as they are, training can settle on a constant answer.
+        self.standardise = nn.BatchNorm1d(depth * (6 + 2 * shape.projection), affine=False, momentum=0.02)
         self.block_context = _mlp(2 * shape.projection, shape.context, shape.context)
         self.block_scores = nn.Parameter(torch.zeros(depth, shape.context))
         self.context = _mlp(shape.context, shape.context, shape.context)
 
     def forward(self, layers: list[Tensor]) -> Tensor:
-        similarities: list[Tensor] = []
-        statistics = []
+        measures: list[Tensor] = []
         for projector, tokens in zip(self.projectors, layers, strict=True):
             projected = projector(tokens)
             original, low, high = functional.normalize(projected, dim=-1).unbind(1)
             cosines = torch.stack([(a * b).sum(-1) for a, b in ((original, low), (original, high), (low, high))], 1)
-            similarities += _mean_and_deviation(cosines, dim=2)
-            statistics.append(torch.cat(_mean_and_deviation(projected[:, 0], dim=1), dim=-1))
-        by_block = self.block_context(torch.stack(statistics, dim=1))  # [batch, blocks, context]
+            measures += [*_mean_and_deviation(cosines, dim=2), *_mean_and_deviation(projected[:, 0], dim=1)]
+        blocks = self.standardise(torch.cat(measures, dim=-1)).unflatten(-1, (len(self.projectors), -1))
+        similarities, by_block = blocks[..., :6].flatten(1), self.block_context(blocks[..., 6:])
         context = self.context((by_block * self.block_scores.softmax(dim=0)).sum(dim=1))
-        return torch.cat([*similarities, context], dim=-1)
+        return torch.cat([similarities, context], dim=-1)
 
 
 class ContextAttention(nn.Module):

@@ -52,7 +52,7 @@ def train_spai(
 
     def loss(index: int, batch: _Batch) -> Tensor:
         encoder, own = detectors[index].tile_encoder, batch.weights[index] > 0
-        own[0] |= ~own.any()  # a row of no weight, where the batch holds none of its own
+        own[:2] |= own.sum() < 2  # standardising takes two rows, if need be of no weight
         tiles, mask = batch.tiles[own.repeat_interleave(batch.mask.sum(dim=1))], batch.mask[own]
         features = encoder(tiles) if tune_backbone else encoder.spectral(tiles.unbind(1))
         padded = features.new_zeros(*mask.shape, features.shape[1]).index_put((mask,), features)

@@ -31,7 +31,7 @@ REPORT = "report.json"
 FEWEST_IMAGES = 12  # of each class
 
 _BATCH = 16
-_LEARNING_RATE = 1.5e-3
+_LEARNING_RATE = 1e-3
 _TUNING_RATE = 3e-4  # for weights that have been trained before
 
 
