@@ -1,6 +1,7 @@
 """The last stage: from the evidence that every upload gets, through whatever more it needs, to a result."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -43,27 +44,25 @@ class Decider:
                 GatedMatcher(gallery, encoder, rules) if rules else Matcher(gallery, encoder, policy.matching)
             )
 
-    def decide(self, cases: Sequence[Case]) -> list[Result]:
-        """Return a result for each case."""
+    def decide(self, cases: Sequence[Case], spread: Callable[..., Iterable[Result]] = map) -> list[Result]:
+        """Return a result for each case. `spread` may be a pool's `map`."""
         if not cases:
             return []
         revision = None if self._gallery is None else self._gallery.refresh()
         versions = Versions(bundle=self._bundle_version, policy=self._policy_version, gallery=revision)
-        results = []
-        for case, ai in zip(cases, self._detector.assess(cases), strict=True):
-            stopped = self._published is not None and ai.label == "ai"
-            matches = [] if stopped else self._matches(case)
-            results.append(
-                Result(
-                    source=case.source,
-                    sha256=case.upload.sha256,
-                    verdict=verdict(ai, matches),
-                    ai=ai,
-                    matches=matches,
-                    versions=versions,
-                )
-            )
-        return results
+        return list(spread(partial(self._result, versions), cases, self._detector.assess(cases)))
+
+    def _result(self, versions: Versions, case: Case, ai: AiAssessment) -> Result:
+        stopped = self._published is not None and ai.label == "ai"
+        matches = [] if stopped else self._matches(case)
+        return Result(
+            source=case.source,
+            sha256=case.upload.sha256,
+            verdict=verdict(ai, matches),
+            ai=ai,
+            matches=matches,
+            versions=versions,
+        )
 
     def _matches(self, case: Case) -> list[Match]:
         if self._gallery is None or self._matcher is None or not (matches := self._matcher.match(case)):

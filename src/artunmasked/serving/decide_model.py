@@ -1,6 +1,7 @@
 """The Triton model that reaches verdicts."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import msgspec
@@ -19,6 +20,8 @@ from artunmasked.serving.remote_network import remote_networks
 from artunmasked_client import RequestError, Result
 from artunmasked_client.protocol import RESULT
 
+_AT_ONCE = 3  # uploads of a batch matched side by side: one alone idles a core while it waits for a network
+
 
 class DecideModel(Model):
     """An upload's parcel and the networks' first look at it in; its result, as JSON, out."""
@@ -32,12 +35,13 @@ class DecideModel(Model):
             with suppress(BehindError):  # the networks cannot be called yet, so the first upload catches up
                 gallery.refresh()  # a large one takes longer to load than a caller would wait
         self._gallery = gallery
+        self._pool = ThreadPoolExecutor(_AT_ONCE, thread_name_prefix="decide")
         self._decider = Decider(
             self.bundle, remote_networks(self.bundle, self.parameters), gallery, self.settings.policy
         )
 
     def answer(self, requests: Sequence[Tensors]) -> list[Tensors]:
-        results = self._decider.decide([self._case(request) for request in requests])
+        results = self._decider.decide([self._case(request) for request in requests], self._pool.map)
         return [{RESULT: np.array([[msgspec.json.encode(result)]], dtype=object)} for result in results]
 
     def report(self, request: str, outputs: Tensors) -> Screened:
