@@ -11,6 +11,8 @@ from artunmasked_client import ArtUnmaskedError
 
 Found = TypeVar("Found")
 
+_LONG_SECONDS = 3
+
 
 class BenchError(ArtUnmaskedError):
     """Something could not be measured."""
@@ -25,8 +27,9 @@ def timed(call: Callable[[], Found]) -> tuple[float, Found]:
 
 
 def median_seconds(call: Callable[[], object], repeats: int) -> float:
-    """Time a call after one that warms it up."""
-    call()
+    """Time a call after one that warms it up. A long one is timed once."""
+    if (first := timed(call)[0]) > _LONG_SECONDS:
+        return first
     return statistics.median(timed(call)[0] for _ in range(repeats))
 
 
