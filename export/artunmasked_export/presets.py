@@ -87,10 +87,10 @@ COMPACT = Preset(
     policy=Policy(
         detection=read_header(_DETECTOR).policy,
         error_rate=ErrorRate(
-            ai_from=0.847,
-            accused=1,
-            humans=323,
-            images="paintings, game art, vector art and photographs that the detector was not trained on",
+            ai_from=0.9032,
+            accused=0,
+            humans=510,
+            images="concept art, illustrations and photographs from sources that the detector was not trained on",
         ),
         matching=MatchingPolicy(
             panels=3,
