@@ -66,7 +66,7 @@ def main(works: Path, uploads: list[Path], bundle: Path | None = None) -> None:
                 print(f"{name} in emulated bf16: probes: {trials(emulated, name, [REFERENCE])[0].parity}")
         expected = None
         for label, (graphs, engine) in runs.items():
-            embeddings = load_network(graphs, EMBEDDER, engine)(squares)["embedding"]
+            embeddings = load_network(graphs, EMBEDDER, engine)(squares)["embedding"][:, 0]
             with Screener(gallery, graphs, engine=engine) as screener:
                 results = list(screener.screen_many(files))
             verdicts = np.array([result.verdict for result in results])

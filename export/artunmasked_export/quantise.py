@@ -19,7 +19,7 @@ from artunmasked.runtime import on_onnxruntime
 _PRODUCT = re.compile(r"(?:blocks|projectors)\.(\d+)\.(?:qkv|proj|fc1|fc2)/")
 _RUNTIME_OPERATORS = "com.microsoft"
 _MOMENT = 6  # a channel's reach: near its largest value, but steadier
-_LEAST_TOKEN_SCALE = 0.3
+_LEAST_TOKEN_SCALE = 0.3  # or a quiet token's dip below zero, after GELU, would widen the range of all
 
 
 def quantise(source: Path, target: Path, pixels: Pixels) -> None:
@@ -47,7 +47,7 @@ def _chosen(graph: ir.Graph) -> list[ir.Node]:
     """The first third of the blocks stays in fp32: its rounding would move the detector more than all the rest's."""
     products = [node for node in graph if node.op_type == "MatMul" and _input(node, 1).const_value is not None]
     blocks = {node: int(named[1]) for node in products if (named := _PRODUCT.search(node.name or ""))}
-    first = (max(blocks.values()) + 1) // 3
+    first = (max(blocks.values(), default=0) + 1) // 3
     return [node for node, block in blocks.items() if block >= first]
 
 

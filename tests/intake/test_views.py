@@ -72,3 +72,7 @@ def test_a_small_image_is_padded_to_one_tile(shape):
     (tile,) = views.tiles(noise(*shape), 64, 4)
     assert tile.shape == (64, 64, 3)
     assert np.array_equal(tile[: shape[0], : shape[1]], noise(*shape)[:64, :64])
+
+
+def test_a_large_overview_with_odd_sides_is_the_same_picture():
+    assert distance(views.overview(np.asarray(picture(2201, 1651))), picture(512, 384)) < 1

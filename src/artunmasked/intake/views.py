@@ -69,7 +69,7 @@ def tiles(pixels: Pixels, side: int, most: int) -> Pixels:
 
 
 def _halved(pixels: Pixels) -> Pixels:
-    """OpenCV halves an image ten times as fast as it shrinks one by any other factor."""
+    """OpenCV halves an image much faster than it shrinks one by any other factor."""
     height, width = (side // 2 for side in pixels.shape[:2])
     return resize(pixels[: 2 * height, : 2 * width], width, height)
 

@@ -35,13 +35,13 @@ class DecideModel(Model):
             with suppress(BehindError):  # the networks cannot be called yet, so the first upload catches up
                 gallery.refresh()  # a large one takes longer to load than a caller would wait
         self._gallery = gallery
-        self._pool = ThreadPoolExecutor(_AT_ONCE, thread_name_prefix="decide")
         self._decider = Decider(
             self.bundle, remote_networks(self.bundle, self.parameters), gallery, self.settings.policy
         )
 
     def answer(self, requests: Sequence[Tensors]) -> list[Tensors]:
-        results = self._decider.decide([self._case(request) for request in requests], self._pool.map)
+        with ThreadPoolExecutor(_AT_ONCE) as pool:  # so that, after a failure, no call outlives its batch
+            results = self._decider.decide([self._case(request) for request in requests], pool.map)
         return [{RESULT: np.array([[msgspec.json.encode(result)]], dtype=object)} for result in results]
 
     def report(self, request: str, outputs: Tensors) -> Screened:

@@ -16,7 +16,8 @@ class NetworkModel(Model):
     """Tensors in, tensors out, so that a native backend can take its place."""
 
     def load(self) -> None:
-        os.nice(_YIELDING)  # before the runtime starts its threads, which inherit it
+        if self.settings.device == "cpu":
+            os.nice(_YIELDING)  # before the runtime starts its threads, which inherit it
         self._network = load_network(self.bundle, self.name, self.settings.engines[self.name])
 
     def answer(self, requests: Sequence[Tensors]) -> list[Tensors]:
