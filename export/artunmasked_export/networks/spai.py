@@ -74,7 +74,7 @@ class SpectralFeatures(nn.Module):
             for _ in range(depth)
         )
         # These statistics differ little between tiles. Left as they are, training can settle on a constant answer.
-        self.standardise = nn.BatchNorm1d(depth * (6 + 2 * shape.projection), affine=False, momentum=0.02)
+        self.standardise = nn.BatchNorm1d(depth * (6 + 2 * shape.projection), affine=False)
         self.block_context = _mlp(2 * shape.projection, shape.context, shape.context)
         self.block_scores = nn.Parameter(torch.zeros(depth, shape.context))
         self.context = _mlp(shape.context, shape.context, shape.context)

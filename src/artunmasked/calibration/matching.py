@@ -190,7 +190,7 @@ class _Without:
     work: Work
     by_artist: bool
 
-    def search(self, vector: Floats, k: int, *, uploader: str | None = None) -> list[Candidate]:
+    def search(self, vector: Floats, k: int, **_: object) -> list[Candidate]:
         nearest = self.gallery.search(vector, k + 1, uploader=self.work.artist if self.by_artist else None)
         return [each for each in nearest if not each.own and each.key != self.work.key][:k]
 

@@ -16,6 +16,7 @@ from artunmasked_export.training.detection.run import Run, Schedule
 from artunmasked_export.training.detection.samples import Sample
 
 _SMOOTHING = 0.05
+_STATISTICS_RENEWALS = 25
 _SEVERAL_TILES = 0.2  # of the images; the rest show one tile, as most uploads do
 
 
@@ -59,6 +60,8 @@ def train_spai(
         logits = detectors[index].aggregator.attention(padded, mask.float())
         return functional.binary_cross_entropy_with_logits(logits[:, 0], batch.targets[own], batch.weights[index, own])
 
+    for each in detectors:  # however short the run, its running statistics have to be those of its end
+        each.tile_encoder.spectral.standardise.momentum = min(0.5, _STATISTICS_RENEWALS / max(1, schedule.steps))
     trained = [
         nn.ModuleList([each.tile_encoder if tune_backbone else each.tile_encoder.spectral, each.aggregator.attention])
         for each in detectors
