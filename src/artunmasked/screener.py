@@ -22,7 +22,7 @@ from artunmasked.policy import Policy
 from artunmasked.policy_file import policy_in_force
 from artunmasked.runtime.engines import load_network, load_networks
 from artunmasked.runtime.network import CLIP, EMBEDDER, TILE_ENCODER
-from artunmasked.runtime.rows import usable_cores
+from artunmasked.runtime.rows import image_workers, usable_cores
 from artunmasked.runtime.tuning import choose_engines
 from artunmasked_client import Attribution, ImageError, RequestError, Result, Upload
 from artunmasked_client.inquiries import Inquirer, Inquiry
@@ -154,7 +154,7 @@ class Screener(Inquirer):
 def _in_parallel(
     work: Callable[[Upload], Outcome], images: Iterable[Image | Upload], *, heat_maps: bool = False
 ) -> Iterator[Outcome]:
-    workers = usable_cores() + 1  # the spare one decodes while the others are in a network
+    workers = image_workers()
     with ThreadPoolExecutor(workers, thread_name_prefix="screen") as pool:
         window = Window(lambda one: pool.submit(work, one), most=4 * workers, most_bytes=MAX_BYTES)
         yield from in_order(window, images, heat_maps=heat_maps)

@@ -15,7 +15,7 @@ from artunmasked.case import Case
 from artunmasked.intake import views
 from artunmasked.intake.prepare import Prepared, prepare
 from artunmasked.runtime.network import EMBEDDER, Networks
-from artunmasked.runtime.rows import usable_cores
+from artunmasked.runtime.rows import image_workers
 from artunmasked_client import ImageError, Result, Upload
 
 Item = TypeVar("Item")
@@ -38,7 +38,7 @@ class Bench:
 
     def each(self, doing: str, task: Callable[[Item], Answer], items: Sequence[Item]) -> list[Answer]:
         """Do a task for each item, on all cores."""
-        pool = ThreadPoolExecutor(usable_cores() + 1, thread_name_prefix="calibrate")
+        pool = ThreadPoolExecutor(image_workers(), thread_name_prefix="calibrate")
         answers = []
         try:
             with threadpool_limits(1, "blas"), self.progress(doing, len(items)) as advance:

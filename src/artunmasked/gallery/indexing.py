@@ -13,7 +13,7 @@ from artunmasked.gallery.enrolment import Entry, Picture, Receipt, foresee, stor
 from artunmasked.gallery.gallery import Gallery
 from artunmasked.intake import views
 from artunmasked.intake.decode import decode
-from artunmasked.runtime.rows import usable_cores
+from artunmasked.runtime.rows import image_workers
 from artunmasked_client import ArtUnmaskedError, ConflictError, Failure, ImageError, RequestError
 from artunmasked_client.uploads import as_upload
 from artunmasked_client.works import NewWork, Stored
@@ -49,7 +49,7 @@ def index_works(
 
     A work that cannot be indexed yields a `failed` outcome. A gallery that cannot be written raises `GalleryError`.
     """
-    workers = usable_cores() + 1  # the spare one decodes while the others are in a network
+    workers = image_workers()
     with ThreadPoolExecutor(workers, thread_name_prefix="index") as pool:
         run = _Run(gallery, encoder, replace, pool)
         prepared = _ahead(map(run.prepare, works), workers + 1)

@@ -23,6 +23,11 @@ def usable_cores() -> int:
     return cores
 
 
+def image_workers() -> int:
+    """Return how many images to work on at once. The spare thread decodes while the others are in a network."""
+    return usable_cores() + 1
+
+
 def row_by_row(run_one: Network, workers: int) -> Network:
     """Make a network of one that takes batches of exactly one.
 
